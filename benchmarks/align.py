@@ -20,7 +20,7 @@ import spacy
 from common import print_row
 
 import relabel_plugin
-from relabel_plugin.data.files import encode_json_line, read_json_lines
+from relabel_plugin.io.files import encode_json_line, read_json_lines
 
 CORPORA = ("typing/fewnerd", "typing/bbn", "ner/conll", "ner/bc5cdr")
 

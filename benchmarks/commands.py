@@ -15,8 +15,8 @@ from pathlib import Path
 from common import VECTORS, decompress_lines, measure_command, print_row, train_quietly
 
 import relabel_plugin
-from relabel_plugin.data.files import read_json_lines, write_json_lines
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.files import read_json_lines, write_json_lines
+from relabel_plugin.runs.run_directory import RunDirectory
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CORPORA = {"typing": "typing/fewnerd", "relations": "relations/trex", "ner": "ner/conll"}

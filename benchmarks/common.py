@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from statistics import fmean, stdev
 
 import relabel_plugin
-from relabel_plugin.data.files import read_json_lines, write_json_lines
+from relabel_plugin.io.files import read_json_lines, write_json_lines
 from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.precision import has_bfloat16
 

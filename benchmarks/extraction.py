@@ -20,11 +20,11 @@ import torch
 from common import print_row, train_quietly
 
 import relabel_plugin
-from relabel_plugin.data.files import read_json_lines, write_json_lines
-from relabel_plugin.data.knowledge_base import KnowledgeBase
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.files import read_json_lines, write_json_lines
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.frozen_transformer import CASED_ENGLISH_MODEL
+from relabel_plugin.runs.run_directory import RunDirectory
 
 WITHHELD_FRACTION = 0.3
 TRAINING_ABSTRACT_COUNT = 300  # beside those of the dev and test parts

@@ -15,7 +15,7 @@ import torch
 from common import format_values, print_row, train_quietly
 
 import relabel_plugin
-from relabel_plugin.data.files import read_json, read_json_lines, write_json
+from relabel_plugin.io.files import read_json, read_json_lines, write_json
 
 CORPORA = ("bc5cdr", "wikigold", "conll", "crowd", "expert")
 VARIANTS = {

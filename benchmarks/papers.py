@@ -19,10 +19,10 @@ import numpy as np
 from allennlp.training import TrainerCallback
 from common import format_values, print_row
 
-from relabel_plugin.data.corpus import Split
-from relabel_plugin.data.files import read_json, read_json_lines, write_json, write_json_lines
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.base import Split
+from relabel_plugin.io.files import read_json, read_json_lines, write_json, write_json_lines
 from relabel_plugin.nn.allocator import configure_malloc
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.workflows.reproduce import PUBLISHED_RESULTS, list_experiments
 from relabel_plugin.workflows.train import build_config, train_config

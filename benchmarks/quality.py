@@ -20,8 +20,8 @@ import torch
 from common import MINILM, VECTORS, format_values, print_row, train_quietly
 from sklearn.metrics import average_precision_score
 
-from relabel_plugin.data.files import read_json, read_json_lines, write_json, write_json_lines
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.files import read_json, read_json_lines, write_json, write_json_lines
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import get_task
 from relabel_plugin.workflows.compare import ABLATIONS
 from relabel_plugin.workflows.gold_labels import (

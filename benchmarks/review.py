@@ -18,12 +18,12 @@ from scipy.special import softmax
 from selections import LIST_SELECTIONS, QUEUE_SELECTIONS, SimulatedReviewer
 
 import relabel_plugin
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.files import read_json_lines, write_json_lines
-from relabel_plugin.data.review_file import Decision
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.files import read_json_lines, write_json_lines
 from relabel_plugin.review.error_model import ErrorModel
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.review_file import Decision
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.workflows.gold_labels import GoldLabels, collect_gold_labels
 from relabel_plugin.workflows.review.items import compute_full_state

@@ -14,13 +14,13 @@ from urllib.request import Request, urlopen
 import numpy as np
 from common import print_row
 
-from relabel_plugin.data.arrays import Sentences
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.files import write_json
-from relabel_plugin.data.mention_corpus import MentionCorpus
-from relabel_plugin.data.run_directory import RunDirectory
-from relabel_plugin.data.skipped_rows import SkippedRows
-from relabel_plugin.data.stored_corpus import save_corpus
+from relabel_plugin.corpus.arrays import Sentences
+from relabel_plugin.corpus.mentions import MentionCorpus
+from relabel_plugin.io.files import write_json
+from relabel_plugin.io.skipped_rows import SkippedRows
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.stored_corpus import save_corpus
 
 CLASSES = [f"/t{index % 40}/s{index}" for index in range(113)]
 SENTENCE_LENGTH, WORD_COUNT, DECISION_COUNT = 25, 100_000, 300

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from common import MINILM, VECTORS, decompress_lines, measure_command, print_row
 
-from relabel_plugin.data.files import read_json_lines, write_json_lines
+from relabel_plugin.io.files import read_json_lines, write_json_lines
 
 ONE_EPOCH = ["--set", "epochs=1"]
 WORDS = np.array([f"w{number}" for number in range(100_000)], object)

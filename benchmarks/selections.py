@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import relabel_plugin
-from relabel_plugin.data.anchors import ExampleReference
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.anchors import ExampleReference
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.workflows.gold_labels import collect_gold_labels, get_gold_labels
 

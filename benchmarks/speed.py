@@ -24,9 +24,9 @@ from common import (
 )
 
 import relabel_plugin
-from relabel_plugin.data.files import encode_json_line, read_json_lines, write_json_lines
-from relabel_plugin.data.lexicon import Lexicon
-from relabel_plugin.data.vectors import read_vectors
+from relabel_plugin.corpus.lexicon import Lexicon
+from relabel_plugin.corpus.vectors import read_vectors
+from relabel_plugin.io.files import encode_json_line, read_json_lines, write_json_lines
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
 
 PEERS = Path(__file__).with_name("peers")

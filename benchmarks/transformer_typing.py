@@ -18,7 +18,7 @@ import torch
 from common import MINILM, PRECISIONS, print_row
 from transformers import AutoModel, AutoTokenizer
 
-from relabel_plugin.data.corpus import Split
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.network import Network
 from relabel_plugin.nn.precision import make_autocast

@@ -51,8 +51,8 @@ class _ModelComponent(_Component):
         return self
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
-        from relabel_plugin.data.files import write_atomically
-        from relabel_plugin.data.run_directory import RunDirectory
+        from relabel_plugin.io.files import write_atomically
+        from relabel_plugin.runs.run_directory import RunDirectory
 
         with write_atomically(RunDirectory(path).archive_path) as stream:
             stream.write(self._archive)
@@ -91,7 +91,7 @@ class ExtractorComponent(_Component):
         return self
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
-        from relabel_plugin.data.files import write_atomically
+        from relabel_plugin.io.files import write_atomically
 
         with write_atomically(Path(path, _EXTRACTOR_FILE)) as stream:
             stream.write(self.to_bytes())
@@ -172,7 +172,7 @@ class RelationComponent(_ModelComponent):
 
 
 def _read_archive(path: str | Path) -> bytes:
-    from relabel_plugin.data.run_directory import find_archive
+    from relabel_plugin.runs.run_directory import find_archive
 
     return find_archive(path).read_bytes()
 
@@ -207,7 +207,7 @@ def _split_doc(doc: Doc, language: str) -> Iterator[tuple[list[str], list[Any]]]
     The tokens are those that the models were trained on, whatever the tokenizer of `doc`.
     An entity is identified by its `kb_id`, else by its text.
     """
-    from relabel_plugin.data.entity_pairs import EntityMention
+    from relabel_plugin.text.entity_pairs import EntityMention
     from relabel_plugin.text.segmentation import find_sentence_offsets, iter_sentence_ranges
     from relabel_plugin.text.spans import tokenize_with_spans
 
@@ -232,7 +232,7 @@ def _split_doc(doc: Doc, language: str) -> Iterator[tuple[list[str], list[Any]]]
 
 def _build_bags(doc: Doc, language: str) -> Iterable[tuple[Span, Span, list[dict[str, Any]]]]:
     """For each ordered pair: its first head and tail spans, and its sentence records."""
-    from relabel_plugin.data.entity_pairs import iter_entity_pairs
+    from relabel_plugin.text.entity_pairs import iter_entity_pairs
 
     bags: dict[tuple[str, str], tuple[Span, Span, list[dict[str, Any]]]] = {}
     for tokens, mentions in _split_doc(doc, language):

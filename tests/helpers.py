@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from relabel_plugin.cli.main import main
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.workflows.configs import evaluate_config
 from relabel_plugin.workflows.train import train_config
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import relabel_plugin
-from relabel_plugin.data.decisions import read_decisions
-from relabel_plugin.data.reviewed_corpus import read_reviewed_corpus
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.decisions import read_decisions
+from relabel_plugin.runs.reviewed_corpus import read_reviewed_corpus
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS
 from relabel_plugin.text import format_1
 from tests.helpers import ROOT, read_jsonl, train_small, write_jsonl

@@ -9,9 +9,9 @@ import pytest
 import spacy
 
 import relabel_plugin
-from relabel_plugin.data.decisions import read_decisions
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.nn.network import parse_network_config
+from relabel_plugin.runs.decisions import read_decisions
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS
 from tests.helpers import ROOT, read_jsonl, read_metrics, write_jsonl
 

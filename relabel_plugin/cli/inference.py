@@ -28,8 +28,8 @@ def _add_predict_arguments(parser: ArgumentParser) -> None:
 def run_predict(
     model: str, file: str, device: str = "cpu", include_package: Sequence[str] = (), **options: Any
 ) -> None:
-    from relabel_plugin.data.files import encode_json_line
     from relabel_plugin.inference.archive import load
+    from relabel_plugin.io.files import encode_json_line
     from relabel_plugin.workflows.predict import stream_predictions
 
     predictor, output = load(model, device, include_package), sys.stdout.buffer
@@ -75,7 +75,7 @@ def _add_extract_arguments(parser: ArgumentParser) -> None:
 def run_extract(
     paths: Sequence[str], column: Sequence[tuple[str, str]] = (), **options: Any
 ) -> None:
-    from relabel_plugin.data.files import encode_json_line
+    from relabel_plugin.io.files import encode_json_line
     from relabel_plugin.workflows.extract import stream_extractions
 
     def print_record(record: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ def _add_train_arguments(parser: ArgumentParser) -> None:
 
 
 def run_train(settings: Sequence[str] = (), **options: Any) -> None:
-    from relabel_plugin.data.run_directory import CHANGE_PREFIX, DEV_PREFIX, TEST_PREFIX
+    from relabel_plugin.runs.run_directory import CHANGE_PREFIX, DEV_PREFIX, TEST_PREFIX
     from relabel_plugin.workflows.train import train
 
     run = train(**dict(map(_parse_setting, settings)) | options)

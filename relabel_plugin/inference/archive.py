@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.run_directory import RunDirectory, find_archive
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import PathLike
 from relabel_plugin.nn.network import Network, parse_network_config
 from relabel_plugin.nn.registry import import_plugins
+from relabel_plugin.runs.run_directory import RunDirectory, find_archive
 from relabel_plugin.tasks.predictor import Predictor
 from relabel_plugin.tasks.task import TASKS
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from more_itertools import chunked, constrained_batches
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.knowledge_base import KnowledgeBase, Paths
-from relabel_plugin.data.name_matcher import NameMatcher
-from relabel_plugin.data.text_sources import read_documents
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.inference.mentions import Sentence, add_fine_types, add_predicted_mentions
 from relabel_plugin.inference.pairs import ScoredRelation, build_bags, score_bags
 from relabel_plugin.inference.portable_model import PortableModel
 from relabel_plugin.inference.type_filter import TypeFilter
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase, Paths
+from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.text.document import Document
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, check_language, parse_language
+from relabel_plugin.text.sources import read_documents
 
 MODEL_TASKS = {"ner": "ner", "types": "typing", "relations": "relations"}  # by parameter
 

@@ -6,8 +6,8 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relabel_plugin.data.formats import Record
 from relabel_plugin.inference.mentions import SCORE_DECIMALS, fold_name
+from relabel_plugin.io.records import Record
 from relabel_plugin.text.markup import join_hyphenated_words
 
 _MAX_CONFIDENCE = 0.9999  # keeps the weight of a sentence finite

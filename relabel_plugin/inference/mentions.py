@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from relabel_plugin.data.arrays import select_disjoint
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.hierarchy import select_terminal_labels
-from relabel_plugin.data.knowledge_base import KnowledgeBase
-from relabel_plugin.data.name_matcher import MatchedSentence
+from relabel_plugin.corpus.arrays import select_disjoint
+from relabel_plugin.formats.hierarchy import select_terminal_labels
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.kb.name_matcher import MatchedSentence
 from relabel_plugin.text.spans import Span
 
 SCORE_DECIMALS = 4

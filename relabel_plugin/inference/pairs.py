@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relabel_plugin.data.entity_pairs import EntityMention, iter_entity_pairs
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.relation_records import Occurrence
+from relabel_plugin.formats.relation_records import Occurrence
 from relabel_plugin.inference.mentions import SCORE_DECIMALS, Mention, Sentence
 from relabel_plugin.inference.type_filter import TypeFilter
+from relabel_plugin.io.records import Record
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
+from relabel_plugin.text.entity_pairs import EntityMention, iter_entity_pairs
 
 
 class PairOccurrence(NamedTuple):

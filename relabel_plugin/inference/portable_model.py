@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Iterable
 from typing import Any
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.run_directory import RunDirectory, find_archive
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.runs.run_directory import RunDirectory, find_archive
 
 
 class PortableModel:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from relabel_plugin.data.hierarchy import get_ancestors
+from relabel_plugin.formats.hierarchy import get_ancestors
 
 logger = logging.getLogger(__name__)
 

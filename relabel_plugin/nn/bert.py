@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.padding import Padding
 from relabel_plugin.nn.segments import to_device

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, Sentences, TokenBatch
-from relabel_plugin.data.lexicon import Lexicon
-from relabel_plugin.data.vectors import WordVectors, read_vectors
+from relabel_plugin.corpus.arrays import IntArray, Sentences, TokenBatch
+from relabel_plugin.corpus.lexicon import Lexicon
+from relabel_plugin.corpus.vectors import WordVectors, read_vectors
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.registry import Component
 from relabel_plugin.nn.segments import to_device

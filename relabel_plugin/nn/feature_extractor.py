@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, Sentences
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.disk_array import DiskArray
-from relabel_plugin.data.files import write_atomically
+from relabel_plugin.corpus.arrays import IntArray, Sentences
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.disk_array import DiskArray
+from relabel_plugin.io.files import write_atomically
 from relabel_plugin.nn.features import Projection, SegmentPooler
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.network import Network

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from relabel_plugin.data.arrays import (
+from relabel_plugin.corpus.arrays import (
     Sentences,
     TokenBatch,
     concatenate_ranges,

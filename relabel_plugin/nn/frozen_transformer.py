@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import TokenBatch
-from relabel_plugin.data.files import write_atomically
+from relabel_plugin.corpus.arrays import TokenBatch
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import write_atomically
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.pretrained import load_encoder

@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import TokenBatch
+from relabel_plugin.corpus.arrays import TokenBatch
 from relabel_plugin.errors import check_range
 
 

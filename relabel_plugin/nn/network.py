@@ -10,16 +10,16 @@ import torch
 from torch import Tensor, nn
 
 import relabel_plugin.nn.frozen_transformer  # noqa: F401  (registers the transformer embedders)
-from relabel_plugin.data.arrays import IntArray, TokenBatch
-from relabel_plugin.data.corpus import Split
-from relabel_plugin.data.files import read_json
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray, TokenBatch
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.errors import InputError, check_choice
+from relabel_plugin.io.files import read_json
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.features import Passages
 from relabel_plugin.nn.layers import TokenDropout
 from relabel_plugin.nn.precision import PRECISIONS, make_autocast
 from relabel_plugin.nn.registry import Component, Factory
+from relabel_plugin.runs.run_directory import RunDirectory
 
 FORMAT_VERSION = 1  # of archives and checkpoints
 MIN_PROBABILITY = 1e-10

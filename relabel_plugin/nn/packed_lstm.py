@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges, lengths_to_offsets
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, lengths_to_offsets
 
 
 def pack_sequences(lengths: IntArray, reverse: bool) -> tuple[IntArray, list[int]]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges, lengths_to_offsets
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, lengths_to_offsets
 from relabel_plugin.nn.segments import to_device
 
 

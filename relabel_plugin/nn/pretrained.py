@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from relabel_plugin.data.files import read_json, write_json
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.nn.bert import Bert, is_plain_bert
 
 _TOKENIZER_KEYS = {"unk_token", "mask_token", "model_max_length"}

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
+from relabel_plugin.corpus.arrays import IntArray
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:

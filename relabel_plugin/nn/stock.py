@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, TokenBatch
+from relabel_plugin.corpus.arrays import IntArray, TokenBatch
 from relabel_plugin.errors import InputError, check_choice
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.layers import replace_dropout_modules

@@ -14,9 +14,9 @@ from allennlp.modules import Seq2SeqEncoder, Seq2VecEncoder, TextFieldEmbedder
 from allennlp.nn.util import move_to_device
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import TokenBatch
-from relabel_plugin.data.files import write_json
+from relabel_plugin.corpus.arrays import TokenBatch
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import write_json
 from relabel_plugin.nn.segments import to_device
 
 _BASE_CLASSES = {"seq2seq_encoder": Seq2SeqEncoder, "seq2vec_encoder": Seq2VecEncoder}

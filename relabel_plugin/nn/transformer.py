@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import (
+from relabel_plugin.corpus.arrays import (
     IntArray,
     Sentences,
     TokenBatch,

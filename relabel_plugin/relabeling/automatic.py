@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import InputError, check_choice
 from relabel_plugin.nn.network import MIN_PROBABILITY, Prediction
 from relabel_plugin.relabeling import losses

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.disk_array import DiskArray
-from relabel_plugin.data.files import read_json, write_json
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.io.disk_array import DiskArray
+from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.relabeling.fold_heads import FOLD_COUNT, FoldHeads
 from relabel_plugin.relabeling.labels import BatchLabels, LabelTable
 from relabel_plugin.relabeling.noise_model import NoiseModel, estimate_spurious_rates, pool_evidence
+from relabel_plugin.runs.run_directory import RunDirectory
 
 _MAX_SAMPLE_SIZE = 100_000  # of the examples that train the heads
 _MAX_SAMPLE_ELEMENTS = 20_000_000  # examples times classes

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL, Corpus
-from relabel_plugin.data.formats import Record
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
+from relabel_plugin.io.records import Record
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.relabeling.relabeler import Relabeler, State
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import encode_label_sets
-from relabel_plugin.data.corpus import Corpus
+from relabel_plugin.corpus.arrays import encode_label_sets
+from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.nn.network import Prediction
 
 EXAMPLES_PER_CHUNK = 8192

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL
-from relabel_plugin.data.disk_array import DiskArray
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL
+from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.relabeling.labels import EXAMPLES_PER_CHUNK, BatchLabels, LabelDecisions
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL
-from relabel_plugin.data.decisions import Decisions
-from relabel_plugin.data.example_arrays import ExampleArrays
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import check_choice
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.nn.registry import Component
 from relabel_plugin.relabeling.estimation import LabelEstimate
 from relabel_plugin.relabeling.labels import BatchLabels, LabelDecisions, LabelTable
 from relabel_plugin.relabeling.losses import CANDIDATE_LOSSES
+from relabel_plugin.runs.decisions import Decisions
+from relabel_plugin.runs.example_arrays import ExampleArrays
 
 State = dict[str, Tensor]
 

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.disk_array import DiskArray
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.nn.determinism import use_host_seed
 from relabel_plugin.nn.embedders import WordEmbedder
 from relabel_plugin.nn.feature_extractor import FeatureExtractor
 from relabel_plugin.nn.network import Network
 from relabel_plugin.relabeling.estimation import LabelEstimator
 from relabel_plugin.relabeling.labels import EXAMPLES_PER_CHUNK, LabelTable
+from relabel_plugin.runs.run_directory import RunDirectory
 
 logger = logging.getLogger(__name__)
 

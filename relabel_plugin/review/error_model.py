@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.review_file import Decision, Origin
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.estimate import ErrorRateEstimate, HeldOutAnswers, estimate_error_rate
 from relabel_plugin.review.evidence import collect_evidence, limit_answers
 from relabel_plugin.review.features import TEMPERATURE, FeatureReader, FloatArray
@@ -17,6 +15,8 @@ from relabel_plugin.review.pool import CandidatePool, draw_pool
 from relabel_plugin.review.reports import Proposals, propose_changes
 from relabel_plugin.review.spans import SpanClusters, resolve_overlaps
 from relabel_plugin.review.thresholds import Thresholds, compute_thresholds, find_best_changes
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.review_file import Decision, Origin
 
 SAMPLE_PERIOD = 8  # one item in this many is from the random sample
 _CHECK_PERIOD = 2  # one item in this many may check a proposed or withheld change

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.example_arrays import OUTSIDE, ExampleArrays
-from relabel_plugin.data.review_file import QUEUE_ORIGINS, Decision
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.gaussian_process import MAX_OBSERVATIONS, OBSERVATION
 from relabel_plugin.review.spans import SpanClusters
+from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
+from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision
 
 DEFAULT_RELIABILITY = 0.98
 

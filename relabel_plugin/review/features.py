@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.example_arrays import ExampleArrays
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.runs.example_arrays import ExampleArrays
 
 FloatArray = NDArray[np.floating]
 

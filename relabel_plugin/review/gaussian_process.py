@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
-from relabel_plugin.data.arrays import IntArray
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.features import FeatureReader, FloatArray, compute_covariance
 
 OBSERVATION = np.dtype([("index", np.int64), ("label", np.int64), ("mistake_rate", np.float64)])

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, softmax
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.example_arrays import ExampleArrays
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.features import (
     PRIOR_VARIANCE,
     TEMPERATURE,
@@ -25,6 +24,7 @@ from relabel_plugin.review.gaussian_process import (
     count_common_rows,
     limit_precision,
 )
+from relabel_plugin.runs.example_arrays import ExampleArrays
 
 POOL_SIZE = 10_000
 _SHORTLIST_SIZE = 32  # drawn at random, in proportion to the squared error probability

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, gammaincinv
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.example_arrays import OUTSIDE, ExampleArrays
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.features import FeatureReader, FloatArray
 from relabel_plugin.review.gaussian_process import OBSERVATION, GaussianProcess
 from relabel_plugin.review.spans import SpanClusters
+from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
 
 _MAX_CANDIDATE_COUNT = 16_384
 _MAX_OBSERVED_COUNT = 1024

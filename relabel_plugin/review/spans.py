@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges, select_disjoint
-from relabel_plugin.data.example_arrays import OUTSIDE, ExampleArrays
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, select_disjoint
+from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
 
 
 class SpanClusters:

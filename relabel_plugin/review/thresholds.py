@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relabel_plugin.data.arrays import IntArray
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.evidence import Evidence
 from relabel_plugin.review.features import FloatArray
 from relabel_plugin.review.pool import POOL_SIZE, CandidatePool

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
-from relabel_plugin.data.corpus import Statistic
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.knowledge_base import KnowledgeBase
-from relabel_plugin.data.name_matcher import MatchedSentence
+from relabel_plugin.corpus.base import Statistic
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.kb.name_matcher import MatchedSentence
 
 
 @dataclass

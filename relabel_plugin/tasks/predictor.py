@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from more_itertools import chunked
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import ParsedLine, Record
 from relabel_plugin.errors import InputError, MalformedRecordError
 from relabel_plugin.garbage_collection import pause_garbage_collection
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import ParsedLine, Record
 from relabel_plugin.tasks.task import Task
 from relabel_plugin.text.language import DEFAULT_LANGUAGE
 

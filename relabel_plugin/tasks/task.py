@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from relabel_plugin.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from relabel_plugin.data.parser import CorpusParser
+    from relabel_plugin.corpus.parser import CorpusParser
 
 
 @dataclass(frozen=True)

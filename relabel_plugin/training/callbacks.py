@@ -7,11 +7,11 @@ import torch
 from allennlp.training import TrainerCallback
 from tqdm import tqdm
 
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.relabeling.estimation import LabelEstimate
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.console import progress_stream
 from relabel_plugin.training.distributed import gather_objects, gather_rows
 

@@ -8,7 +8,7 @@ import torch
 from allennlp.training import Checkpointer, Trainer
 from allennlp.training.trainer import TrainerCheckpoint
 
-from relabel_plugin.data.files import PathLike, write_atomically
+from relabel_plugin.io.files import PathLike, write_atomically
 
 
 def save_atomically(state: Any, path: PathLike) -> None:

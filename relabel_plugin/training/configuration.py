@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from relabel_plugin.data.files import write_json
-from relabel_plugin.data.run_directory import EMBEDDER_DIRECTORY, RunDirectory
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import write_json
+from relabel_plugin.runs.run_directory import EMBEDDER_DIRECTORY, RunDirectory
 
 logger = logging.getLogger(__name__)
 

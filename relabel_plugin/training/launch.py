@@ -19,9 +19,9 @@ from allennlp.common.params import with_overrides
 from allennlp.common.util import SigTermReceived, import_module_and_submodules
 from torch.multiprocessing import ProcessRaisedException
 
-from relabel_plugin.data.files import read_json
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import read_json
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.configuration import resolve_config
 from relabel_plugin.training.console import InputErrorExit, suppress_allennlp_output
 from relabel_plugin.version import __version__

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Split
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.segments import to_device
 from relabel_plugin.relabeling.labels import BatchLabels, LabelTable

@@ -13,11 +13,11 @@ from allennlp.models import Model
 from allennlp.nn import RegularizerApplicator
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.nn.network import Network, Prediction, parse_network_config
 from relabel_plugin.relabeling.labels import BatchLabels
 from relabel_plugin.relabeling.losses import compute_best_candidate_loss
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS
 from relabel_plugin.training.distributed import gather_objects
 from relabel_plugin.training.loader import Batch

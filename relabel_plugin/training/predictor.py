@@ -6,9 +6,9 @@ from typing import Any
 from allennlp.data import DatasetReader, Instance
 from allennlp.predictors import Predictor
 
-from relabel_plugin.data.files import encode_json_line
-from relabel_plugin.data.formats import Record, parse_json
 from relabel_plugin.errors import MalformedRecordError
+from relabel_plugin.io.files import encode_json_line
+from relabel_plugin.io.records import Record, parse_json
 from relabel_plugin.tasks.predictor import LineErrors
 from relabel_plugin.tasks.task import TASKS
 

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from relabel_plugin.data.arrays import encode_label_sets
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL, Corpus
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.files import write_json
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import encode_label_sets
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
+from relabel_plugin.io.files import write_json
 from relabel_plugin.nn.determinism import use_host_seed
 from relabel_plugin.nn.network import Network
 from relabel_plugin.relabeling.labels import LabelTable
@@ -21,6 +19,8 @@ from relabel_plugin.relabeling.run_estimate import (
     open_example_features,
     write_label_estimate,
 )
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.run_data import RunData
 
 logger = logging.getLogger(__name__)

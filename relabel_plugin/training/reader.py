@@ -11,10 +11,10 @@ from allennlp.common import Params
 from allennlp.data import DatasetReader, Instance
 from allennlp.data.fields import MetadataField
 
-from relabel_plugin.data.corpus import Corpus, Split
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import Record, iter_valid_records
-from relabel_plugin.data.skipped_rows import MAX_SKIPPED_FRACTION
+from relabel_plugin.corpus.base import Corpus, Split
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import Record, iter_valid_records
+from relabel_plugin.io.skipped_rows import MAX_SKIPPED_FRACTION
 from relabel_plugin.tasks.task import Task
 from relabel_plugin.text.language import DEFAULT_LANGUAGE
 from relabel_plugin.training.console import exit_on_input_error

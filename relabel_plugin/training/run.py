@@ -20,13 +20,13 @@ from allennlp.nn.parallel import DdpAccelerator
 from allennlp.training import Trainer
 from more_itertools import always_iterable
 
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL
-from relabel_plugin.data.files import write_json, write_json_lines
-from relabel_plugin.data.run_directory import CHANGE_PREFIX, TEST_PREFIX, RunDirectory
-from relabel_plugin.data.stored_corpus import save_corpus
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import InputError, check_range
+from relabel_plugin.io.files import write_json, write_json_lines
 from relabel_plugin.nn.determinism import use_deterministic_algorithms
 from relabel_plugin.relabeling.export import Corrections
+from relabel_plugin.runs.run_directory import CHANGE_PREFIX, TEST_PREFIX, RunDirectory
+from relabel_plugin.runs.stored_corpus import save_corpus
 from relabel_plugin.training.configuration import (
     check_config,
     resolve_config,

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from relabel_plugin.data.corpus import Corpus, Split, split_train_dev
-from relabel_plugin.data.files import read_json, write_json, write_json_lines
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.hierarchy import add_ancestors
-from relabel_plugin.data.reviewed_corpus import read_reviewed_corpus
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.base import Corpus, Split, split_train_dev
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.hierarchy import add_ancestors
+from relabel_plugin.io.files import read_json, write_json, write_json_lines
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.reviewed_corpus import read_reviewed_corpus
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.text import format_1
 from relabel_plugin.training.distributed import get_world_size
 from relabel_plugin.training.reader import CorpusReader

@@ -8,9 +8,9 @@ import torch
 from allennlp.training import GradientDescentTrainer, Trainer
 from allennlp.training.metric_tracker import MetricTracker
 
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.nn.determinism import use_deterministic_algorithms
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.callbacks import RelabelCallback
 from relabel_plugin.training.checkpointer import save_atomically
 

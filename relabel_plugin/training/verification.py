@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from relabel_plugin.data.anchors import ExampleReference
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.decisions import (
+from relabel_plugin.corpus.anchors import ExampleReference
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.files import write_json_lines
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.decisions import (
     Decisions,
     make_completion_record,
     make_review_record,
 )
-from relabel_plugin.data.files import write_json_lines
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
 
 logger = logging.getLogger(__name__)
 

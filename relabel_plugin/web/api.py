@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from flask import Blueprint, Response, request
 
-from relabel_plugin.data.files import encode_csv
-from relabel_plugin.data.formats import Record
+from relabel_plugin.io.files import encode_csv
+from relabel_plugin.io.records import Record
 from relabel_plugin.web.run_summary import describe_run, make_commands
 from relabel_plugin.web.tab import CompletionRequest, DecisionRequest, SkipRequest, Tab
 from relabel_plugin.workflows.review.session import Review

@@ -4,8 +4,8 @@ import shlex
 from itertools import count
 from pathlib import Path
 
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import find_config_task
 from relabel_plugin.workflows.review.session import Review
 

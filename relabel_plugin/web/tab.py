@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.review_file import Decision, Origin
 from relabel_plugin.errors import ConflictError
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.review_file import Decision, Origin
 from relabel_plugin.workflows.review.session import Review
 from relabel_plugin.workflows.review.views import ReviewViews
 

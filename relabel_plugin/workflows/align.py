@@ -8,22 +8,22 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from relabel_plugin.data.corpus import Statistic
-from relabel_plugin.data.document_files import (
+from relabel_plugin.corpus.base import Statistic
+from relabel_plugin.errors import InputError, check_range
+from relabel_plugin.io.files import PathLike, check_output_path, encode_csv, open_output
+from relabel_plugin.io.skipped_rows import SkippedRow
+from relabel_plugin.kb.knowledge_base import KnowledgeBase, Paths
+from relabel_plugin.kb.name_matcher import NameMatcher
+from relabel_plugin.tasks.labeler import AlignmentCounts
+from relabel_plugin.tasks.task import get_task
+from relabel_plugin.text.document_files import (
     check_output_location,
     check_unreadable_count,
     find_files,
     list_paths,
 )
-from relabel_plugin.data.files import PathLike, check_output_path, encode_csv, open_output
-from relabel_plugin.data.knowledge_base import KnowledgeBase, Paths
-from relabel_plugin.data.name_matcher import NameMatcher
-from relabel_plugin.data.skipped_rows import SkippedRow
-from relabel_plugin.data.text_sources import Passage, read_passages
-from relabel_plugin.errors import InputError, check_range
-from relabel_plugin.tasks.labeler import AlignmentCounts
-from relabel_plugin.tasks.task import get_task
 from relabel_plugin.text.language import check_language, parse_language
+from relabel_plugin.text.sources import Passage, read_passages
 from relabel_plugin.workflows.alignment.aligner import Aligner, batch_passages
 from relabel_plugin.workflows.alignment.parallel import choose_process_count, map_in_processes
 from relabel_plugin.workflows.alignment.summary import (

@@ -7,20 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from relabel_plugin.data.anchors import ExampleReference
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.decisions import Decisions
-from relabel_plugin.data.files import (
+from relabel_plugin.corpus.anchors import ExampleReference
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.corpus.parser import CorpusParser
+from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import (
     PathLike,
     check_output_path,
     encode_csv,
     write_atomically,
 )
-from relabel_plugin.data.formats import Record, validate_record
-from relabel_plugin.data.parser import CorpusParser
-from relabel_plugin.data.reviewed_corpus import ReviewedCorpus, read_reviewed_corpus
-from relabel_plugin.data.run_directory import RunDirectory
-from relabel_plugin.errors import InputError
+from relabel_plugin.io.records import Record, validate_record
+from relabel_plugin.runs.decisions import Decisions
+from relabel_plugin.runs.reviewed_corpus import ReviewedCorpus, read_reviewed_corpus
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS, get_task, make_config_parser
 from relabel_plugin.text import format_1
 from relabel_plugin.workflows.convert import write_corrected_corpus

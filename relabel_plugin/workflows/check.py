@@ -11,11 +11,11 @@ import numpy as np
 from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cdist
 
-from relabel_plugin.data.corpus import Corpus, Statistic
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.hierarchy import add_ancestors
-from relabel_plugin.data.skipped_rows import MAX_SKIPPED_FRACTION
+from relabel_plugin.corpus.base import Corpus, Statistic
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.hierarchy import add_ancestors
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.skipped_rows import MAX_SKIPPED_FRACTION
 from relabel_plugin.tasks.task import get_task
 from relabel_plugin.text.language import DEFAULT_LANGUAGE
 

@@ -10,9 +10,9 @@ from typing import Any, Unpack
 
 from more_itertools import collapse
 
-from relabel_plugin.data.files import PathLike, read_json, write_atomically, write_json
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import PathLike, read_json, write_atomically, write_json
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import find_config_task, make_config_parser
 from relabel_plugin.workflows.configs import COMPARED_RELABELERS, ConfigArguments
 from relabel_plugin.workflows.gold_labels import GoldLabels, collect_gold_labels, score_corrections

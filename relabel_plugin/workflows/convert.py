@@ -7,13 +7,13 @@ from typing import Any
 
 from more_itertools import peekable
 
-from relabel_plugin.data.corpus_formats.base import FileFormat, Item, Losses
-from relabel_plugin.data.corpus_formats.document import Document, Relation
-from relabel_plugin.data.corpus_formats.source import Source
-from relabel_plugin.data.files import PathLike, check_output_path
-from relabel_plugin.data.formats import Record, iter_valid_records
-from relabel_plugin.data.parser import CorpusParser
+from relabel_plugin.corpus.parser import CorpusParser
 from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
+from relabel_plugin.formats.base import FileFormat, Item, Losses
+from relabel_plugin.formats.document import Document, Relation
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.files import PathLike, check_output_path
+from relabel_plugin.io.records import Record, iter_valid_records
 from relabel_plugin.tasks.task import get_task
 
 

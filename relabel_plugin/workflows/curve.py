@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from relabel_plugin.data.files import PathLike, check_output_path
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.files import PathLike, check_output_path
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.relations.curves import plot_curves, read_curve
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.skipped_rows import MAX_SKIPPED_FRACTION
 from relabel_plugin.inference.archive import load
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.skipped_rows import MAX_SKIPPED_FRACTION
 
 
 def evaluate(

@@ -14,7 +14,19 @@ from typing import IO, Any
 from more_itertools import chunked
 from tqdm import tqdm
 
-from relabel_plugin.data.document_files import (
+from relabel_plugin.errors import InputError
+from relabel_plugin.inference.extractor import MODEL_TASKS, Extractor
+from relabel_plugin.inference.fact_table import Fact, FactTable
+from relabel_plugin.io.files import (
+    PathLike,
+    check_output_path,
+    encode_csv,
+    encode_json_line,
+    open_output,
+)
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.run_directory import find_archive
+from relabel_plugin.text.document_files import (
     JSON_SUFFIXES,
     TABLE_SUFFIXES,
     check_output_location,
@@ -24,19 +36,7 @@ from relabel_plugin.data.document_files import (
     list_files,
     list_paths,
 )
-from relabel_plugin.data.files import (
-    PathLike,
-    check_output_path,
-    encode_csv,
-    encode_json_line,
-    open_output,
-)
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.run_directory import find_archive
-from relabel_plugin.data.text_sources import read_files
-from relabel_plugin.errors import InputError
-from relabel_plugin.inference.extractor import MODEL_TASKS, Extractor
-from relabel_plugin.inference.fact_table import Fact, FactTable
+from relabel_plugin.text.sources import read_files
 from relabel_plugin.workflows.extraction_page import ExtractionPage
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from importlib.resources import files
 from itertools import islice
 from string import Template
 
-from relabel_plugin.data.formats import Record
 from relabel_plugin.inference.fact_table import Fact
+from relabel_plugin.io.records import Record
 
 MAX_DOCUMENTS, MAX_CHARACTERS, MAX_FACTS = 500, 500_000, 500  # what a browser shows quickly
 

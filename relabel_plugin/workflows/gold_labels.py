@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.run_directory import RunDirectory
 
 GoldLabels = dict[Any, set[str]]  # by example key; `None` stands for every other example
 

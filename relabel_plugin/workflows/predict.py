@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.skipped_rows import MAX_SKIPPED_FRACTION
 from relabel_plugin.errors import InputError, InvalidExampleError
 from relabel_plugin.inference.archive import load
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import Record
+from relabel_plugin.io.skipped_rows import MAX_SKIPPED_FRACTION
 from relabel_plugin.tasks.predictor import LineErrors, Predictor
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from relabel_plugin.data.files import PathLike, encode_json_line, read_json, write_atomically
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.run_directory import TEST_PREFIX, RunDirectory
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import PathLike, encode_json_line, read_json, write_atomically
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.run_directory import TEST_PREFIX, RunDirectory
 from relabel_plugin.tasks.relations.curves import read_curve
 from relabel_plugin.tasks.task import find_config_task
 

@@ -7,8 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
-from relabel_plugin.data.files import PathLike, write_atomically, write_json
 from relabel_plugin.errors import InputError, check_choice
+from relabel_plugin.io.files import PathLike, write_atomically, write_json
 from relabel_plugin.workflows.compare import compare, format_markdown_table, format_scores
 from relabel_plugin.workflows.configs import ConfigArguments
 from relabel_plugin.workflows.train import Overrides

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.plots import plot_lines
-from relabel_plugin.data.review_file import Decision, Origin
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.plots import plot_lines
 from relabel_plugin.review.error_model import ErrorModel
 from relabel_plugin.review.estimate import ErrorRateEstimate
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.review_file import Decision, Origin
 from relabel_plugin.workflows.gold_labels import GoldLabels, get_gold_labels
 
 _CHECKPOINT_COUNT = 16

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.io.files import PathLike
 from relabel_plugin.nn.registry import import_plugins
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.configuration import resolve_config
 from relabel_plugin.workflows.configs import ConfigArguments, call_config, evaluate_jsonnet
 

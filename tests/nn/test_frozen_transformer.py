@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import relabel_plugin
-from relabel_plugin.data.hierarchy import select_terminal_labels
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.hierarchy import select_terminal_labels
 from relabel_plugin.nn import frozen_transformer
 from relabel_plugin.nn.frozen_transformer import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from tests.helpers import ROOT, TYPING_SAMPLE, read_jsonl, read_metrics, train_small, write_jsonl

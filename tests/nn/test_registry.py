@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.network import parse_network_config
 from relabel_plugin.nn.registry import Component, Factory
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS
 
 

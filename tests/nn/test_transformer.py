@@ -8,7 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import relabel_plugin
-from relabel_plugin.data.arrays import SentencesBuilder, TokenBatch
+from relabel_plugin.corpus.arrays import SentencesBuilder, TokenBatch
 from relabel_plugin.nn.transformer import TransformerWordEmbedder
 from tests.helpers import RELATION_SAMPLE, TYPING_SAMPLE, read_jsonl, read_metrics, train_small
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.relabeling.estimation import LabelEstimate, LabelEstimator
 from relabel_plugin.relabeling.noise_model import NoiseModel
 from relabel_plugin.relabeling.posterior import PosteriorRelabeler
+from relabel_plugin.runs.run_directory import RunDirectory
 from tests.relabeling.helpers import make_prediction, make_training_context
 
 CLASSES = "abcn"

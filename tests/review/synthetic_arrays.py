@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.review_file import Decision
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.review_file import Decision
 
 CLASS_COUNT, CLUSTER_COUNT = 3, 12
 LABEL_SETS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0]], bool)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.review_file import Decision
 from relabel_plugin.review.error_model import ErrorModel
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.review_file import Decision
 from tests.review.synthetic_arrays import answer_queue, infer_labels, make_arrays, make_decisions
 
 ALL_INDICES = np.arange(600)

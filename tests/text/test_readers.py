@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.data.text_sources import read_documents
 from relabel_plugin.errors import InputError
 from relabel_plugin.text.readers.plain import decode_chunks
+from relabel_plugin.text.sources import read_documents
 from tests.text.helpers import make_word_run, write_pdf, write_word
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.data.corpus_formats.document import Document
-from relabel_plugin.data.name_matcher import NameMatcher
+from relabel_plugin.formats.document import Document
+from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.text.segmentation import iter_sentences
 from relabel_plugin.text.spans import tokenize_text
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 import relabel_plugin.plugin  # noqa: F401
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.callbacks import RelabelCallback
 from relabel_plugin.training.launch import run_training
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 import torch
 
-from relabel_plugin.data.run_directory import RunDirectory
 from relabel_plugin.errors import InputError
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.callbacks import RelabelCallback
 from tests.helpers import (
     ROOT,

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import relabel_plugin
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.workflows.review.run_examples import load_run_examples
 from tests.helpers import (
     RELATION_SAMPLE,

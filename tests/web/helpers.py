@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 import relabel_plugin
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.run_directory import RunDirectory
-from relabel_plugin.data.stored_corpus import save_corpus
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.stored_corpus import save_corpus
 from relabel_plugin.tasks.task import TASKS
 from relabel_plugin.web.server import create_app
 from tests.helpers import read_jsonl, write_jsonl

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import relabel_plugin
-from tests.data.corpus_formats.helpers import read_facts, read_mentions, write_documents
+from tests.formats.helpers import read_facts, read_mentions, write_documents
 from tests.helpers import make_relation_record, make_typing_record, read_jsonl, run_cli, write_jsonl
 from tests.workflows.review.helpers import TYPING_RECORDS, make_run
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import relabel_plugin
-from tests.data.corpus_formats.helpers import read_facts, read_mentions, write_documents
+from tests.formats.helpers import read_facts, read_mentions, write_documents
 from tests.helpers import ROOT, make_typing_record, run_cli, write_jsonl
 from tests.test_docs import extract_code_blocks
 

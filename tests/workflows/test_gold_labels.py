@@ -1,4 +1,4 @@
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
 from relabel_plugin.workflows.gold_labels import collect_gold_labels, score_corrections
 from tests.helpers import make_typing_record, write_jsonl

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.hierarchy import build_hierarchy_matrix
+from relabel_plugin.formats.hierarchy import build_hierarchy_matrix
 
 # `None` selects the most probable class. Archives store an index into this tuple.
 BACKOFF_THRESHOLDS = (None, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

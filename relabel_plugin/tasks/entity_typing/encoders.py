@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, TokenBatch
+from relabel_plugin.corpus.arrays import IntArray, TokenBatch
 from relabel_plugin.nn.layers import Dropout, make_xavier_linear
 from relabel_plugin.nn.packed_lstm import pack_sequences, run_packed_lstm, run_packed_lstm_on_tables
 from relabel_plugin.nn.padding import Padding

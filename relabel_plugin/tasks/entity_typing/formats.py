@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from relabel_plugin.data.mention_parser import MentionParser
+from relabel_plugin.corpus.mention_parser import MentionParser
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from relabel_plugin.data.hierarchy import add_ancestors
+from relabel_plugin.formats.hierarchy import add_ancestors
 
 TypePair = tuple[tuple[str, ...], str]  # a mention's gold types, and its predicted type
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Split
-from relabel_plugin.data.hierarchy import build_hierarchy_matrix
-from relabel_plugin.data.mention_corpus import MentionCorpus
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Split
+from relabel_plugin.corpus.mentions import MentionCorpus
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.hierarchy import build_hierarchy_matrix
 from relabel_plugin.nn.embedders import Embedder, WordEmbedder
 from relabel_plugin.nn.feature_extractor import FeatureExtractor, PooledEncoder
 from relabel_plugin.nn.features import Passages

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relabel_plugin.data.formats import ParsedLine, Record
-from relabel_plugin.data.mention_corpus import MentionCorpus, MentionCorpusBuilder
-from relabel_plugin.data.mention_records import Mention, parse_record
+from relabel_plugin.corpus.mentions import MentionCorpus, MentionCorpusBuilder
 from relabel_plugin.errors import InvalidExampleError, MalformedRecordError
+from relabel_plugin.formats.mention_records import Mention, parse_record
+from relabel_plugin.io.records import ParsedLine, Record
 from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_error_record
 
 TOP_TYPE_COUNT = 5

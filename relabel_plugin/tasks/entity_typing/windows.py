@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relabel_plugin.data.arrays import (
+from relabel_plugin.corpus.arrays import (
     IntArray,
     TokenBatch,
     compute_span_distances,
     concatenate_ranges,
     lengths_to_offsets,
 )
-from relabel_plugin.data.mention_corpus import MentionCorpus
+from relabel_plugin.corpus.mentions import MentionCorpus
 
 _BLOCK_LENGTH = 64  # in tokens; stored models depend on it
 

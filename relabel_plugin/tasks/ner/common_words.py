@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relabel_plugin.data.arrays import IntArray, Sentences
+from relabel_plugin.corpus.arrays import IntArray, Sentences
 from relabel_plugin.tasks.ner.ranges import list_range_tokens
 
 _MIN_LOWERCASE_COUNT = 3

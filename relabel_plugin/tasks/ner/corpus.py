@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from relabel_plugin.data.anchors import (
+from relabel_plugin.corpus.anchors import (
     ExampleReference,
     OccurrenceIndex,
     make_anchor,
@@ -16,12 +16,17 @@ from relabel_plugin.data.anchors import (
     remove_whitespace,
     select_occurrences,
 )
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges, group_indices, select_disjoint
-from relabel_plugin.data.corpus import Split, Statistic
-from relabel_plugin.data.example_arrays import OUTSIDE
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.mention_corpus import MentionCorpus
-from relabel_plugin.data.mention_records import Mention
+from relabel_plugin.corpus.arrays import (
+    IntArray,
+    concatenate_ranges,
+    group_indices,
+    select_disjoint,
+)
+from relabel_plugin.corpus.base import Split, Statistic
+from relabel_plugin.corpus.mentions import MentionCorpus
+from relabel_plugin.formats.mention_records import Mention
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.tasks.ner import ranges as span_ranges
 from relabel_plugin.tasks.ner.records import NON_ENTITIES_KEY, parse_record
 

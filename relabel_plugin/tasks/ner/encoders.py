@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relabel_plugin.data.arrays import IntArray, Sentences, lengths_to_offsets
+from relabel_plugin.corpus.arrays import IntArray, Sentences, lengths_to_offsets
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.segments import to_device

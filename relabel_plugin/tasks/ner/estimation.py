@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray, encode_label_sets
-from relabel_plugin.data.disk_array import DiskArray
-from relabel_plugin.data.example_arrays import OUTSIDE
-from relabel_plugin.data.files import write_atomically, write_json
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
+from relabel_plugin.io.disk_array import DiskArray
+from relabel_plugin.io.files import write_atomically, write_json
+from relabel_plugin.runs.example_arrays import OUTSIDE
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.ner import ranges as span_ranges
 from relabel_plugin.tasks.ner.common_words import trim_common_words
 from relabel_plugin.tasks.ner.corpus import SpanCorpus

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray, Sentences, TokenBatch, concatenate_ranges
-from relabel_plugin.data.corpus import Corpus
+from relabel_plugin.corpus.arrays import IntArray, Sentences, TokenBatch, concatenate_ranges
+from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.nn.feature_extractor import FeatureExtractor
 from relabel_plugin.nn.segments import to_device
 from relabel_plugin.tasks.ner.encoders import SpanInputs

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from relabel_plugin.data.example_arrays import OUTSIDE
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.mention_corpus import MentionCorpusBuilder
-from relabel_plugin.data.mention_formats import SENTENCE_FORMATS
-from relabel_plugin.data.mention_parser import MentionParser
-from relabel_plugin.data.mention_records import Mention
+from relabel_plugin.corpus.mention_parser import MentionParser
+from relabel_plugin.corpus.mentions import MentionCorpusBuilder
 from relabel_plugin.errors import InvalidExampleError
+from relabel_plugin.formats.mention_formats import SENTENCE_FORMATS
+from relabel_plugin.formats.mention_records import Mention
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.tasks.ner.corpus import SpanCorpus
 from relabel_plugin.tasks.ner.records import parse_record
 from relabel_plugin.text import format_1

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from relabel_plugin.data.example_arrays import OUTSIDE
+from relabel_plugin.runs.example_arrays import OUTSIDE
 
 Span = tuple[int, int]
 

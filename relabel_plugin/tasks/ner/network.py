@@ -11,10 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray, select_disjoint
-from relabel_plugin.data.corpus import Split
-from relabel_plugin.data.example_arrays import OUTSIDE
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray, select_disjoint
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.frozen_transformer import FrozenTransformerEmbedder
@@ -23,6 +21,8 @@ from relabel_plugin.nn.network import Network, Prediction
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.nn.segments import to_device
 from relabel_plugin.nn.transformer import TransformerWordEmbedder
+from relabel_plugin.runs.example_arrays import OUTSIDE
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.ner import metrics
 from relabel_plugin.tasks.ner import ranges as span_ranges
 from relabel_plugin.tasks.ner.corpus import SpanCorpus, TokenCorpus

@@ -8,7 +8,7 @@ from scipy.special import logit
 from torch import Tensor
 from torch.nn import functional
 
-from relabel_plugin.data.arrays import IntArray, lengths_to_offsets, select_disjoint
+from relabel_plugin.corpus.arrays import IntArray, lengths_to_offsets, select_disjoint
 from relabel_plugin.tasks.ner import ranges as span_ranges
 
 # All in log odds. `trust` is added to those that favor the given labels.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from relabel_plugin.data.formats import ParsedLine, Record, validate_record
-from relabel_plugin.data.mention_records import Sentence
 from relabel_plugin.errors import MalformedRecordError
+from relabel_plugin.formats.mention_records import Sentence
+from relabel_plugin.io.records import ParsedLine, Record, validate_record
 from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
 from relabel_plugin.tasks.ner.ranges import find_sentence_indices
 from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_error_record

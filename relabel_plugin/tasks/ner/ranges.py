@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray, Sentences, concatenate_ranges
+from relabel_plugin.corpus.arrays import IntArray, Sentences, concatenate_ranges
 
 _LENGTH_EXPONENT = -0.8  # of the distribution of sampled spans
 

@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from relabel_plugin.data import mention_records
-from relabel_plugin.data.arrays import select_disjoint
-from relabel_plugin.data.formats import Record, validate_record
-from relabel_plugin.data.mention_records import Mention
+from relabel_plugin.corpus.arrays import select_disjoint
 from relabel_plugin.errors import InvalidExampleError
+from relabel_plugin.formats import mention_records
+from relabel_plugin.formats.mention_records import Mention
+from relabel_plugin.io.records import Record, validate_record
 
 NON_ENTITIES_KEY = "non_entities"  # lists the spans that a correction has removed
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 
-from relabel_plugin.data.arrays import IntArray, Sentences
+from relabel_plugin.corpus.arrays import IntArray, Sentences
 from relabel_plugin.nn.layers import make_host_rng
 from relabel_plugin.nn.precision import make_autocast
 from relabel_plugin.nn.segments import to_device

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relabel_plugin.data.arrays import (
+from relabel_plugin.corpus.arrays import (
     IntArray,
     TokenBatch,
     compute_span_distances,

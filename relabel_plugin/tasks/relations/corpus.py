@@ -9,8 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from relabel_plugin.data.anchors import ExampleReference, matches_text, remove_whitespace
-from relabel_plugin.data.arrays import (
+from relabel_plugin.corpus.anchors import ExampleReference, matches_text, remove_whitespace
+from relabel_plugin.corpus.arrays import (
     IntArray,
     SentencesBuilder,
     concatenate_ranges,
@@ -18,16 +18,16 @@ from relabel_plugin.data.arrays import (
     lengths_to_offsets,
     make_id_map,
 )
-from relabel_plugin.data.corpus import (
+from relabel_plugin.corpus.base import (
     Corpus,
     Split,
     Statistic,
     count_duplicate_rows,
 )
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.relation_records import NA_NAMES, EntityKey, Occurrence, parse_record
-from relabel_plugin.data.skipped_rows import SkippedRows
 from relabel_plugin.errors import InvalidExampleError
+from relabel_plugin.formats.relation_records import NA_NAMES, EntityKey, Occurrence, parse_record
+from relabel_plugin.io.records import Record
+from relabel_plugin.io.skipped_rows import SkippedRows
 from relabel_plugin.tasks.relations.records import find_na_label
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relabel_plugin.data.files import PathLike, read_lines, write_atomically
-from relabel_plugin.data.plots import plot_lines
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.files import PathLike, read_lines, write_atomically
+from relabel_plugin.io.plots import plot_lines
 from relabel_plugin.tasks.relations.metrics import Curve
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.data.arrays import IntArray, concatenate_ranges, lengths_to_offsets
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, lengths_to_offsets
 from relabel_plugin.nn.layers import make_xavier_linear
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.registry import Component

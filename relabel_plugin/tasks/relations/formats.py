@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from relabel_plugin.data import formats, relation_records
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.corpus_formats import (
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.corpus.parser import CorpusParser
+from relabel_plugin.errors import InputError
+from relabel_plugin.formats import (
     brat,
     cotype,
     doccano,
@@ -14,16 +15,15 @@ from relabel_plugin.data.corpus_formats import (
     prodigy,
     pubtator,
     records,
+    relation_records,
     semeval,
     tacred,
 )
-from relabel_plugin.data.corpus_formats.base import CorpusFormats
-from relabel_plugin.data.corpus_formats.relation_adapter import make_relation_format
-from relabel_plugin.data.corpus_formats.source import Source
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.parser import CorpusParser
-from relabel_plugin.errors import InputError
+from relabel_plugin.formats.base import CorpusFormats
+from relabel_plugin.formats.relation_adapter import make_relation_format
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import Record, iter_valid_records
 from relabel_plugin.tasks.relations import table_format
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
 
@@ -72,7 +72,7 @@ class RelationParser(CorpusParser):
         labels = corpus.count_labels()
         names = [name for name in relation_records.NA_NAMES if name in labels]
         if na_label is None and len(names) > 1:
-            lines = formats.iter_valid_records(path, self.parse_lines(path))
+            lines = iter_valid_records(path, self.parse_lines(path))
             number = next((n for n, r in lines if str(r.get("relation")).strip() == names[1]), 1)
             raise InputError(
                 f"{path}:{number}: both {names[0]!r} and {names[1]!r} are names for no relation; "

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterator
 
-from relabel_plugin.data.corpus import Statistic
-from relabel_plugin.data.entity_pairs import EntityMention, iter_entity_pairs
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.knowledge_base import KnowledgeBase
-from relabel_plugin.data.name_matcher import MatchedSentence
+from relabel_plugin.corpus.base import Statistic
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.kb.name_matcher import MatchedSentence
 from relabel_plugin.tasks.labeler import AlignmentCounts, Labeler
+from relabel_plugin.text.entity_pairs import EntityMention, iter_entity_pairs
 
 _MAX_JOINED_IDS = 10  # in the id of an ambiguous name, in an NA pair
 

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import Split
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.feature_extractor import FeatureExtractor, PooledEncoder
@@ -20,6 +19,7 @@ from relabel_plugin.nn.layers import Dropout, TokenDropout, make_host_rng, make_
 from relabel_plugin.nn.network import Network, Prediction
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.nn.segments import Segments
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.relations.contexts import Contexts
 from relabel_plugin.tasks.relations.corpus import BagCorpus
 from relabel_plugin.tasks.relations.curves import plot_curves, write_curve

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from relabel_plugin.data.formats import ParsedLine, Record, omit_keys
-from relabel_plugin.data.relation_records import Occurrence, expand_bag_record, parse_record
 from relabel_plugin.errors import MalformedRecordError
+from relabel_plugin.formats.relation_records import Occurrence, expand_bag_record, parse_record
 from relabel_plugin.garbage_collection import pause_garbage_collection
+from relabel_plugin.io.records import ParsedLine, Record, omit_keys
 from relabel_plugin.tasks.predictor import LineErrors, Predictor, make_error_record
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
 from relabel_plugin.text.spans import locate_tokens

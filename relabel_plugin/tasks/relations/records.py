@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from relabel_plugin.data.relation_records import NA_NAMES as NA_NAMES
+from relabel_plugin.formats.relation_records import NA_NAMES as NA_NAMES
 
 
 def find_na_label(labels: Sequence[str], name: str | None = None) -> str | None:

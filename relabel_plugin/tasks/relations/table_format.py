@@ -9,25 +9,24 @@ from contextlib import contextmanager
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from relabel_plugin.data import workbook
-from relabel_plugin.data.corpus_formats import parquet
-from relabel_plugin.data.corpus_formats.base import (
+from relabel_plugin.errors import InputError
+from relabel_plugin.formats.base import (
     FileFormat,
     Losses,
     count_lost_keys,
 )
-from relabel_plugin.data.corpus_formats.class_labels import ClassLabels
-from relabel_plugin.data.corpus_formats.document import RECORD_KEYS
-from relabel_plugin.data.corpus_formats.relations import (
+from relabel_plugin.formats.class_labels import ClassLabels
+from relabel_plugin.formats.document import RECORD_KEYS
+from relabel_plugin.formats.relations import (
     count_moved_spans,
     iter_occurrences,
     make_document,
 )
-from relabel_plugin.data.corpus_formats.source import Source
-from relabel_plugin.data.files import encode_csv, open_input, open_output
-from relabel_plugin.data.formats import ParsedLine, Record, omit_keys
-from relabel_plugin.data.table import Table, normalize_column_name, open_tables, unescape_cell
-from relabel_plugin.errors import InputError
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io import parquet, workbook
+from relabel_plugin.io.files import encode_csv, open_input, open_output
+from relabel_plugin.io.records import ParsedLine, Record, omit_keys
+from relabel_plugin.io.table import Table, normalize_column_name, open_tables, unescape_cell
 from relabel_plugin.text import format_1
 
 _ENTITY_COLUMNS = {"h": "head", "t": "tail"}

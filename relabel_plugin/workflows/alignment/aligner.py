@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from relabel_plugin.data.files import encode_json_line
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.name_matcher import NameMatcher
-from relabel_plugin.data.text_sources import Passage
 from relabel_plugin.garbage_collection import pause_garbage_collection
+from relabel_plugin.io.files import encode_json_line
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.tasks.labeler import AlignmentCounts, Labeler
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, parse_language
+from relabel_plugin.text.sources import Passage
 
 # A document's own key with one of these names would change the meaning of its records.
 _RESERVED_KEYS = frozenset(

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from relabel_plugin.data.corpus import Statistic
-from relabel_plugin.data.hierarchy import select_terminal_labels
+from relabel_plugin.corpus.base import Statistic
+from relabel_plugin.formats.hierarchy import select_terminal_labels
 from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.tasks.labeler import AlignmentCounts, Labeler
 

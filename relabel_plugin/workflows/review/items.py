@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from relabel_plugin.data.arrays import IntArray
-from relabel_plugin.data.corpus import UNASSIGNED_LABEL
-from relabel_plugin.data.decisions import Decisions
-from relabel_plugin.data.formats import Record
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL
+from relabel_plugin.io.records import Record
 from relabel_plugin.review.error_model import ErrorModel
+from relabel_plugin.runs.decisions import Decisions
 
 _EXAMPLES_PER_CHUNK = 8192
 _LISTED_PROBABILITY_COUNT = 4

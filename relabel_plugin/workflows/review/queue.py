@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.review_file import Origin
+from relabel_plugin.io.records import Record
+from relabel_plugin.runs.review_file import Origin
 
 _RESERVATION_SECONDS = 600
 _RETENTION_SECONDS = 30 * 86_400

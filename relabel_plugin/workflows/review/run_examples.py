@@ -7,14 +7,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from relabel_plugin.data.anchors import ExampleReference
-from relabel_plugin.data.arrays import encode_label_sets
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.example_arrays import OUTSIDE, ExampleArrays
-from relabel_plugin.data.formats import validate_record
-from relabel_plugin.data.run_directory import RunDirectory
-from relabel_plugin.data.stored_corpus import load_corpus
+from relabel_plugin.corpus.anchors import ExampleReference
+from relabel_plugin.corpus.arrays import encode_label_sets
+from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.errors import InputError
+from relabel_plugin.io.records import validate_record
+from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
+from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.stored_corpus import load_corpus
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.text import format_1
 

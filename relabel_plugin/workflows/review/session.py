@@ -11,16 +11,16 @@ from typing import Any, get_args
 
 import numpy as np
 
-from relabel_plugin.data.anchors import ExampleReference
-from relabel_plugin.data.arrays import IntArray, group_indices
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.decisions import Decisions, check_label
-from relabel_plugin.data.files import PathLike
-from relabel_plugin.data.formats import Record
-from relabel_plugin.data.review_file import QUEUE_ORIGINS, Decision, Origin
-from relabel_plugin.data.run_directory import RunDirectory
+from relabel_plugin.corpus.anchors import ExampleReference
+from relabel_plugin.corpus.arrays import IntArray, group_indices
+from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.errors import InputError, check_choice
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import Record
 from relabel_plugin.review.error_model import ErrorModel
+from relabel_plugin.runs.decisions import Decisions, check_label
+from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
+from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.relations.records import find_na_label
 from relabel_plugin.workflows.review.items import LabelState, compute_full_state, make_items
 from relabel_plugin.workflows.review.queue import ReviewQueue

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.decisions import (
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.errors import ConflictError
+from relabel_plugin.runs.decisions import (
     Decisions,
     make_completion_record,
     make_review_record,
     read_decisions,
 )
-from relabel_plugin.data.review_file import Decision, append_review_records
-from relabel_plugin.errors import ConflictError
+from relabel_plugin.runs.review_file import Decision, append_review_records
 
 
 class Change(NamedTuple):

@@ -9,9 +9,9 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
-from relabel_plugin.data.arrays import IntArray, encode_label_sets, lengths_to_offsets
-from relabel_plugin.data.corpus import Corpus
-from relabel_plugin.data.formats import Record
+from relabel_plugin.corpus.arrays import IntArray, encode_label_sets, lengths_to_offsets
+from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.io.records import Record
 from relabel_plugin.workflows.review.items import LabelState
 from relabel_plugin.workflows.review.session import Review
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from relabel_plugin.data.mention_corpus import MentionCorpusBuilder
+from relabel_plugin.corpus.mentions import MentionCorpusBuilder
 from relabel_plugin.tasks.entity_typing.encoders import BiLstmAttention, MentionAverage, MentionLstm
 from relabel_plugin.tasks.entity_typing.windows import Windows
 from tests.nn.helpers import (

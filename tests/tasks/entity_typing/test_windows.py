@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from relabel_plugin.data.corpus import Split
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.nn.network import Network
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.tasks.entity_typing.formats import TypingParser

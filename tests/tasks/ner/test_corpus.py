@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.data.anchors import ExampleReference
+from relabel_plugin.corpus.anchors import ExampleReference
 from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
 
 

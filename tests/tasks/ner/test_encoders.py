@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from relabel_plugin.data.arrays import SentencesBuilder
+from relabel_plugin.corpus.arrays import SentencesBuilder
 from relabel_plugin.tasks.ner.encoders import SpanInputs, SpanScorer
 from relabel_plugin.tasks.ner.ranges import enumerate_ranges
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.data.arrays import SentencesBuilder
+from relabel_plugin.corpus.arrays import SentencesBuilder
 from relabel_plugin.tasks.ner.common_words import trim_common_words
 from relabel_plugin.tasks.ner.posterior import GivenMentions, compute_posterior
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.data.corpus import split_train_dev
+from relabel_plugin.corpus.base import split_train_dev
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
 from relabel_plugin.tasks.relations.formats import RelationParser
 from tests.helpers import make_relation_record, write_jsonl

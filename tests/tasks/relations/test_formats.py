@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from relabel_plugin.data.relation_records import parse_record
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.relation_records import parse_record
 from relabel_plugin.tasks.relations import records
 from relabel_plugin.tasks.relations.formats import RelationParser
 from tests.helpers import write_jsonl

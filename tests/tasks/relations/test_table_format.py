@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.tasks.relations.formats import RelationParser
-from tests.data.corpus_formats.helpers import correct_file, read_facts, write_text
+from tests.formats.helpers import correct_file, read_facts, write_text
 
 HEADER = ["Sentence", "Head", "Tail", "Relation"]
 ROW = ["Ada left Oslo", "Ada", "Oslo", "in"]

@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from relabel_plugin.data.example_arrays import ExampleArrays
-from relabel_plugin.data.run_directory import RunDirectory
-from relabel_plugin.data.stored_corpus import save_corpus
+from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.stored_corpus import save_corpus
 from relabel_plugin.tasks.task import TASKS
 from tests.helpers import make_typing_record, write_jsonl
 

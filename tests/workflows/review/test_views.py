@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import relabel_plugin
-from relabel_plugin.data.example_arrays import ExampleArrays
+from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.workflows.review.views import Filters, ReviewViews
 from tests.helpers import make_relation_record
 from tests.web.helpers import make_span_run

@@ -1,0 +1,157 @@
+"""The base class that reads a task's files into a corpus."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from relabel_plugin.corpus.base import MAX_LABEL_COUNT, Corpus
+from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
+from relabel_plugin.formats.base import CorpusFormats
+from relabel_plugin.formats.class_labels import read_tag_names
+from relabel_plugin.formats.mention_records import Sentence
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.files import PathLike
+from relabel_plugin.io.records import ParsedLine, Record, iter_valid_records, validate_record
+from relabel_plugin.text.language import (
+    DEFAULT_LANGUAGE,
+    check_language,
+    infer_language,
+    infer_text_language,
+    parse_language,
+)
+from relabel_plugin.text.spans import SPAN_CONVENTIONS
+
+logger = logging.getLogger(__name__)
+
+
+class CorpusBuilder(Protocol):
+    labels: set[str]
+
+    def add_record(self, line_number: int, record: Record) -> None:
+        """Store or skip the record's examples. May raise `MalformedRecordError`."""
+
+    def build(self) -> Corpus: ...
+
+
+@dataclass(frozen=True)
+class CorpusParser(ABC):
+    """The fields are the options of the task's `dataset_reader`.
+
+    layout: the file format; detected from the file by default.
+    spans: the convention by which the file counts spans.
+    language: the language of the records that have no `language` key.
+    tag_names: the names of integer tags: a list, a string with commas between them, or a file.
+    tag_column: the column of the tags, by name or by number from 1; detected by default.
+    """
+
+    FORMATS: ClassVar[CorpusFormats]
+    RECORD_SCHEMA: ClassVar[type] = Sentence
+    COMPLETE_KIND: ClassVar[str | None] = None  # see `Source`
+
+    layout: str | None = None
+    spans: str = "standard"
+    language: str | None = None
+    tag_names: list[str] | str | None = None
+    tag_column: str | int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("spans", self.spans, SPAN_CONVENTIONS)
+        if self.language is not None:
+            check_language(self.language)
+
+    @abstractmethod
+    def make_builder(self) -> CorpusBuilder: ...
+
+    @abstractmethod
+    def standardize_spans(self, record: Record) -> None:
+        """Convert the record's spans in place from the convention `spans` to the standard one."""
+
+    def make_evaluation_parser(self) -> "CorpusParser":
+        """The parser of dev and test files."""
+        return self
+
+    def validate_record(self, record: Record) -> None:
+        """Raise `MalformedRecordError` unless `record` has the task's schema."""
+        validate_record(record, self.RECORD_SCHEMA)
+
+    def open_source(self, path: PathLike, is_unlabeled: bool = False) -> Source:
+        column = None if self.tag_column is None else str(self.tag_column)
+        names = self.tag_names
+        names = read_tag_names(names, column) if isinstance(names, str) else names
+        return Source(
+            path, names, column, is_unlabeled, None if is_unlabeled else self.COMPLETE_KIND
+        )
+
+    def select_format_name(self, source: Source) -> str:
+        return self.FORMATS.select_name(source, self.layout)
+
+    def parse_lines(self, path: PathLike) -> Iterator[ParsedLine]:
+        return self.parse_source(self.open_source(path), log_omissions=False)
+
+    def parse_source(self, source: Source, log_omissions: bool = True) -> Iterator[ParsedLine]:
+        """Each record of the file in the `records` format, or the error of its line."""
+        name = self.select_format_name(source)
+        lines = self.FORMATS.formats[name].read(source)
+        if self.spans != "standard" or self.language is not None:
+            lines = self._standardize_lines(lines)
+        lines = lines if name == "records" else map(_declare_language, lines)
+        return _log_omissions(source, lines) if log_omissions else lines
+
+    def read_records(self, path: PathLike) -> Iterator[Record]:
+        return (record for _, record in iter_valid_records(path, self.parse_lines(path)))
+
+    def read_corpus(self, path: PathLike) -> Corpus:
+        """The file's labelled examples. Invalid ones are listed in `Corpus.skipped_rows`."""
+        builder = self.make_builder()
+        languages: Counter[str] = Counter()
+        source = self.open_source(path)
+        for line_number, record in iter_valid_records(path, self.parse_source(source)):
+            if "language" in record and (language := parse_language(record["language"], "")):
+                languages[language] += 1
+            try:
+                builder.add_record(line_number, record)
+                if len(builder.labels) > MAX_LABEL_COUNT:
+                    raise MalformedRecordError(
+                        f"the file has more than {MAX_LABEL_COUNT:,} different labels"
+                    )
+            except MalformedRecordError as error:
+                raise InputError(f"{path}:{line_number}: {error}") from None
+        corpus = builder.build()
+        declared = max(languages, key=languages.__getitem__, default=None)
+        corpus.sentences.language = declared or infer_language(corpus.sentences.words)
+        return corpus
+
+    def check_labels(self, path: PathLike, corpus: Corpus, na_label: str | None) -> None:
+        """Raise `InputError` if the labels of the training file `path` are ambiguous."""
+        return
+
+    def _standardize_lines(self, lines: Iterable[ParsedLine]) -> Iterator[ParsedLine]:
+        for line_number, record in lines:
+            try:
+                if not isinstance(record, MalformedRecordError):
+                    if self.language is not None:
+                        record.setdefault("language", self.language)
+                    if self.spans != "standard":
+                        self.standardize_spans(record)
+            except MalformedRecordError as error:
+                record = error
+            yield line_number, record
+
+
+def _log_omissions(source: Source, lines: Iterator[ParsedLine]) -> Iterator[ParsedLine]:
+    yield from lines
+    if description := source.describe_omissions():
+        logger.warning(f"{source.path}: {description}")
+
+
+def _declare_language(line: ParsedLine) -> ParsedLine:
+    """Other formats have no field for the language, and English rules do not split Chinese."""
+    record = line[1]
+    text = record.get("text") if isinstance(record, dict) else None
+    language = infer_text_language(text) if isinstance(text, str) else DEFAULT_LANGUAGE
+    if isinstance(record, dict) and language != DEFAULT_LANGUAGE:
+        record.setdefault("language", language)
+    return line

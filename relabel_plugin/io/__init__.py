@@ -1,0 +1,1 @@
+"""Files, tables and JSON lines, with compression and atomic writes."""

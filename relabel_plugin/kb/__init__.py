@@ -1,0 +1,1 @@
+"""A knowledge base: reading its table, and finding its names in text."""

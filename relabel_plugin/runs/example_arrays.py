@@ -1,0 +1,47 @@
+"""The per-example arrays that a run stores for the error model."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.io.files import read_json, write_atomically, write_json
+
+OUTSIDE = "O"  # the label of a span that is not an entity
+_CLASSES_FILE = "classes.json"
+
+
+@dataclass
+class ExampleArrays:
+    """One row per example of the training file, in corpus order."""
+
+    classes: list[str]
+    label_sets: NDArray[np.bool_]  # (sets, classes)
+    candidate_set_ids: IntArray  # (examples,) into label_sets: the given labels
+    known_set_ids: IntArray  # (examples,) into label_sets; known non-candidates are forbidden
+    labels: IntArray  # (examples,): the exported class
+    pred_probs: NDArray[np.floating]  # (examples, classes): out-of-fold predictions
+    posterior: NDArray[np.floating]  # (examples, classes): given the text and the labels
+    embeddings: NDArray[np.floating]  # (examples, dim): computed without the labels
+    link_ids: IntArray  # (examples,)
+    ranges: IntArray | None = None  # `Corpus.get_exclusive_ranges`; the outside label is `OUTSIDE`
+
+    @classmethod
+    def load(cls, directory: Path) -> "ExampleArrays":
+        """The arrays are memory-mapped."""
+        classes = read_json(directory / _CLASSES_FILE)
+        paths = {f.name: directory / f"{f.name}.npy" for f in fields(cls)[1:]}
+        if not paths["ranges"].exists():
+            del paths["ranges"]
+        return cls(classes, **{name: np.load(path, "r") for name, path in paths.items()})
+
+    def save(self, directory: Path) -> None:
+        """An array that is mapped from its own destination is not written again."""
+        for array_field in fields(self)[1:]:
+            array, path = getattr(self, array_field.name), directory / f"{array_field.name}.npy"
+            if array is not None and getattr(array, "filename", None) != path.resolve():
+                with write_atomically(path) as stream:
+                    np.save(stream, array)
+        write_json(directory / _CLASSES_FILE, self.classes)
