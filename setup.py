@@ -18,6 +18,7 @@ BASE_REQUIREMENTS = [
     "regex>=2024.4",
     "scipy>=1.13",
     "spacy>=3.8,<4",
+    "tomlkit>=0.13",
     "torch>=2.7",
     "tqdm>=4.66",
     "transformers>=4.48",
@@ -46,9 +47,11 @@ TRAIN_REQUIREMENTS = [
 ]
 FORMAT_REQUIREMENTS = ["openpyxl>=3.1", "pyarrow>=16", "rdflib>=7"]  # xlsx, Parquet, N-Triples
 FORMAT_REQUIREMENTS += ["lxml>=6", "mammoth>=1.11", "pypdfium2>=5"]  # HTML, Word, PDF
+LLM_REQUIREMENTS = ["openai>=1.55"]
 RAY_REQUIREMENTS = ["ray[data]>=2.40"]
 DEV_REQUIREMENTS = [
     *FORMAT_REQUIREMENTS,
+    *LLM_REQUIREMENTS,
     *RAY_REQUIREMENTS,
     "hypothesis>=6",
     "import-linter>=2.6",
@@ -85,6 +88,7 @@ setup(
     extras_require={
         "train": TRAIN_REQUIREMENTS,
         "formats": FORMAT_REQUIREMENTS,
+        "llm": LLM_REQUIREMENTS,
         "ray": RAY_REQUIREMENTS,
         "dev": DEV_REQUIREMENTS,
     },
