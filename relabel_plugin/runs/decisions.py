@@ -32,6 +32,8 @@ class Decisions:
     log: dict[int, Decision] = field(default_factory=dict)  # by example index, the oldest first
     complete_lines: frozenset[int] = frozenset()  # sentence indices
     unmatched_lines: list[LocatedLine] = field(default_factory=list)
+    # Each example's latest label from a language model, the oldest first. `log` has none of them.
+    annotations: dict[int, Decision] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> dict[int, str]:
@@ -88,6 +90,7 @@ def read_decisions(
                 line.occurrence,
                 line.skipped,
                 line.complete is None,
+                located.decision.is_annotation,
             )
             lines.pop(key, None)
             lines[key] = located
@@ -96,6 +99,7 @@ def read_decisions(
     corpus = corpus.add_referenced_examples(references)
     matches = corpus.find_examples(references) if lines else []
     log: dict[int, Decision] = {}
+    annotations: dict[int, Decision] = {}
     is_complete, unmatched_lines = {}, []
     for located, indices in zip(lines.values(), matches, strict=True):
         location, _, line, decision = located
@@ -113,7 +117,10 @@ def read_decisions(
                     f'{location}: {error}. To declare it, add "new_label": true'
                 ) from None
         for index in indices:
-            if line.complete is not None:
+            if decision.is_annotation:
+                annotations.pop(index, None)
+                annotations[index] = decision
+            elif line.complete is not None:
                 is_complete[int(corpus.get_sentence_indices(np.array([index]))[0])] = line.complete
             elif line.skipped:
                 log.setdefault(index, decision)
@@ -122,7 +129,7 @@ def read_decisions(
                 log |= {} if line.label is None else {index: decision}
     complete_lines = frozenset(filter(is_complete.get, is_complete))
     log = log if format_1.is_enabled() else remove_overlaps(corpus, log)
-    return Decisions(corpus, log, complete_lines, unmatched_lines)
+    return Decisions(corpus, log, complete_lines, unmatched_lines, annotations)
 
 
 def remove_overlaps(corpus: Corpus, log: dict[int, Decision]) -> dict[int, Decision]:
@@ -143,7 +150,7 @@ def report_unmatched_lines(decisions: Decisions) -> None:
     """Raises `InputError` if no decision matched, as for a review of another corpus."""
     if not (lines := decisions.unmatched_lines):
         return
-    if not decisions.labels and not decisions.complete_lines:
+    if not (decisions.labels or decisions.complete_lines or decisions.annotations):
         raise InputError(
             f"{lines[0].location}: the corpus has no example {lines[0].line.id!r} with this text"
         )
@@ -170,9 +177,9 @@ def make_review_record(
         return record
     record |= msgspec.to_builtins(decision) | {"origin": decision.origin}
     if decision.label is None:
-        return record | {"skipped": True}
-    flags = ["verified"] if decision.label in corpus_labels else ["verified", "new_label"]
-    return record | dict.fromkeys(flags, True)
+        return record | {"skipped": True} | ({"verified": False} if decision.is_annotation else {})
+    record["verified"] = not decision.is_annotation
+    return record if decision.label in corpus_labels else record | {"new_label": True}
 
 
 def make_completion_record(corpus: Corpus, line: int, is_complete: bool) -> Record:

@@ -28,6 +28,14 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     time: str | None = None  # ISO 8601
     reliability: Reliability | None = None  # the probability that the reviewer is right
     is_false: bool = False  # the table's row is wrong, and not merely unstated in this text
+    # The next fields are set in an annotation: a language model's label, which is only evidence.
+    language_model: str | None = None
+    label_probability: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    prompt_digest: str | None = None  # of the instructions, which all items of a kind share
+
+    @property
+    def is_annotation(self) -> bool:
+        return self.language_model is not None
 
 
 class ReviewLine(ExampleReference, frozen=True):
@@ -60,7 +68,7 @@ def read_review_lines(path: PathLike) -> Iterator[LocatedLine]:
             line, decision = validate_record(values, ReviewLine), validate_record(values, Decision)
         except MalformedRecordError as error:
             raise InputError(f"{path}:{line_number}: {error}") from None
-        if line.has_decision():
+        if decision.is_annotation or line.has_decision():
             yield LocatedLine(f"{path}:{line_number}", record, line, decision)
         else:
             ignored_count += 1

@@ -86,7 +86,7 @@ def load_example_arrays(corpus: Corpus, classes: list[str], run: RunDirectory) -
 
 def make_review_context(data: RunData, run: RunDirectory) -> ReviewContext | None:
     classes, decisions = data.get_classes(), data.verification.decisions
-    if not (decisions.merged_log or decisions.complete_lines):
+    if not (decisions.merged_log or decisions.complete_lines or decisions.annotations):
         return None
     corpus = data.verification.make_unreviewed_corpus(classes, run)
     table = LabelTable(corpus, classes, torch.device("cpu"))

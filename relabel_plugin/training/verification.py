@@ -60,15 +60,18 @@ class Verification:
 
     def renumber_examples(self, corpus: Corpus) -> "Verification":
         """`corpus` has the examples of `file_corpus` among others, and in any order."""
-        old_indices = list(self.original_labels.keys() | self.decisions.log.keys())
+        old = self.decisions
+        old_indices = list({*self.original_labels, *old.log, *old.annotations})
         references = [
             ExampleReference(self.file_corpus.get_example_id(i), None) for i in old_indices
         ]
         matches = zip(old_indices, corpus.find_examples(references), strict=True)
         new_indices = {old: new for old, [new] in matches}
-        log = {new_indices[i]: decision for i, decision in self.decisions.log.items()}
+        log = {new_indices[i]: decision for i, decision in old.log.items()}
+        annotations = {new_indices[i]: decision for i, decision in old.annotations.items()}
         originals = {new_indices[i]: labels for i, labels in self.original_labels.items()}
-        return Verification(corpus, replace(self.decisions, corpus=corpus, log=log), originals)
+        decisions = replace(old, corpus=corpus, log=log, annotations=annotations)
+        return Verification(corpus, decisions, originals)
 
     def make_unreviewed_corpus(self, classes: Sequence[str], run: RunDirectory) -> Corpus:
         """The corpus to estimate noise on, so that the error model sees what decisions changed."""
@@ -89,7 +92,8 @@ class Verification:
         corpus, decisions = self.file_corpus, self.decisions
         permitted = corpus.list_permitted_labels()
         records = [line.record for line in decisions.unmatched_lines]
-        records += [make_review_record(corpus, *pair, permitted) for pair in decisions.log.items()]
+        for log in (decisions.annotations, decisions.log):
+            records += [make_review_record(corpus, *pair, permitted) for pair in log.items()]
         records += [
             make_completion_record(corpus, i, True) for i in sorted(decisions.complete_lines)
         ]

@@ -46,6 +46,15 @@ def test_read_decisions_uses_only_lines_with_decision(tmp_path, line, expected):
     assert read_labels(tmp_path, [{"id": "m"} | line]) == expected
 
 
+def test_read_decisions_keeps_annotations_apart_from_decisions(tmp_path):
+    corpus, annotation = build_corpus(MENTIONS), Decision("b", language_model="tiny")
+    records = [make_review_record(corpus, 0, d, {"a", "b"}) for d in (Decision("a"), annotation)]
+    assert [record["verified"] for record in records] == [True, False]
+    for lines in (records, records[::-1]):
+        decisions = read_decisions(corpus, [write_jsonl(tmp_path / "review", lines)])
+        assert (decisions.labels, decisions.annotations) == ({0: "a"}, {0: annotation})
+
+
 def test_read_decisions_prefers_later_review_and_honors_withdrawal(tmp_path):
     first = [{"id": "m", "label": "a"}, {"id": 1, "label": "a"}]
     assert read_labels(tmp_path, first, [], [{"id": "m", "label": "b", "text": "x"}]) == {

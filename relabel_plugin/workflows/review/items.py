@@ -75,6 +75,7 @@ def make_items(
                 "index": index,
                 "decision": label if source in ("decision", "corpus") else None,
                 "decision_record": msgspec.to_builtins(decision),
+                "annotation": msgspec.to_builtins(decisions.annotations.get(index)),
                 "probabilities": probabilities,
                 "evidence": corpus.serialize_sentences(index),
             }
