@@ -1,40 +1,42 @@
 """One ranked table of the relations of many documents."""
 
+import codecs
 import hashlib
-import math
 import sqlite3
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
 
-from relabel_plugin.inference.mentions import SCORE_DECIMALS, fold_name
+import regex
+from more_itertools import chunked
+
+from relabel_plugin.inference.mentions import fold_name
+from relabel_plugin.io.files import encode_csv
 from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.kb.schema import Schema
 from relabel_plugin.text.markup import join_hyphenated_words
 
-_MAX_CONFIDENCE = 0.9999  # keeps the weight of a sentence finite
+FactKey = tuple[str, str, str]
+
+_ROWS_PER_CHUNK = 1024
+_IGNORED_CHARACTERS = regex.compile(r"^the\s|[\s\p{Pd}'\u2019]|[.,](?!\d)")
 
 _SCHEMA = """
 CREATE TABLE proposals (
-    fact, document_index, confidence, head, relation, tail, new, head_type, tail_type,
-    head_id, tail_id, evidence, document, page
+    fact, document_index, rank, head, relation, tail, score, new, head_type, tail_type,
+    head_id, tail_id, evidence, document, page, verified
 );
-CREATE TABLE sentences (fact, sentence, weight, PRIMARY KEY (fact, sentence)) WITHOUT ROWID;
-"""
-_ADD_SENTENCE = """
-INSERT INTO sentences VALUES (?, ?, ?)
-ON CONFLICT (fact, sentence) DO UPDATE SET weight = MAX(weight, excluded.weight)
+CREATE TABLE sentences (fact, sentence, PRIMARY KEY (fact, sentence)) WITHOUT ROWID;
 """
 # SQLite takes a group's bare columns from the row that has its MAX.
 _RANKING = """
-SELECT head, relation, tail, total_weight, new, head_type, tail_type, head_id, tail_id,
-    document_count, sentence_count, evidence, document, page
+SELECT head, relation, tail, score, new, head_type, tail_type, head_id, tail_id,
+    document_count, sentence_count, evidence, document, page, verified
 FROM (
-    SELECT *, MAX(confidence), COUNT(DISTINCT document_index) AS document_count
+    SELECT *, MAX(rank), COUNT(DISTINCT document_index) AS document_count
     FROM proposals GROUP BY fact
-) JOIN (
-    SELECT fact, SUM(weight) AS total_weight, COUNT(*) AS sentence_count
-    FROM sentences GROUP BY fact
-) USING (fact)
-ORDER BY (? AND new) DESC, total_weight DESC, head, relation, tail
+) LEFT JOIN (SELECT fact, COUNT(*) AS sentence_count FROM sentences GROUP BY fact) USING (fact)
+ORDER BY (? AND new) DESC, score DESC, document_count DESC, head, relation, tail
 """
 
 
@@ -42,7 +44,7 @@ class Fact(NamedTuple):
     head: str
     relation: str
     tail: str
-    score: float
+    score: float  # as in the record of `document`
     new: bool | None  # whether the knowledge base lacks it; `None` without a knowledge base
     head_type: str | None
     tail_type: str | None
@@ -50,19 +52,31 @@ class Fact(NamedTuple):
     tail_id: str
     documents: int
     sentences: int  # distinct ones
-    evidence: str  # the best sentence
-    document: str  # the id of its document
-    page: int | None  # on which it starts, in a PDF
+    evidence: str
+    document: str  # the id of the document that gives the highest score
+    page: int | None  # on which the evidence starts, in a PDF
+    verified: bool | None = None  # `True` if a reviewer has accepted it
+
+
+class _Argument(NamedTuple):
+    key: str  # equal for one entity in any document
+    name: str
+    type: str | None
+    ids: tuple[str, ...]
 
 
 class FactTable:
-    """Its rows are in a temporary database on disk, so its memory is constant.
+    """A row for each fact, however its entities are spelled, with its highest score.
 
-    A sentence's confidence is the product of the scores of the relation and of both entities.
-    A fact's score is the noisy-or of the confidences of its distinct sentences.
+    The rows are in a temporary database on disk, so the memory for them is constant.
     """
 
-    def __init__(self) -> None:
+    def __init__(
+        self, knowledge_base: KnowledgeBase | None = None, schema: Schema | None = None
+    ) -> None:
+        self._knowledge_base = knowledge_base or KnowledgeBase()
+        self._names = {i: name for name, i in reversed(self._knowledge_base.names)}
+        self._schema = schema or Schema()
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
         self._document_count = 0
@@ -73,34 +87,90 @@ class FactTable:
     def add_record(self, record: Record) -> None:
         """`record` is a line of `relabel extract`."""
         self._document_count += 1
-        entity_scores = {entity["start"]: entity["score"] for entity in record["entities"]}
-        for relation in record["relations"]:
-            names = [
-                _collapse_whitespace(join_hyphenated_words(relation[key]))
-                for key in ("head", "tail")
-            ]
-            ids = ["|".join(sorted(relation.get(key, ()))) for key in ("head_ids", "tail_ids")]
-            keys = [(i, "" if i else fold_name(name)) for i, name in zip(ids, names, strict=True)]
-            fact = _compute_digest((relation["relation"], keys))
-            texts, confidences = [], []
-            for evidence in relation["evidence"]:
-                head, tail = (entity_scores[evidence[key][0]] for key in ("head_span", "tail_span"))
-                texts.append(_collapse_whitespace(evidence["text"]))
-                confidences.append(min(relation["score"] * head * tail, _MAX_CONFIDENCE))
-                weight = -math.log1p(-confidences[-1])
-                self._database.execute(_ADD_SENTENCE, (fact, _compute_digest(texts[-1]), weight))
-            row = [fact, self._document_count, confidences[0]]
-            row += [names[0], relation["relation"], names[1]]
-            row += map(relation.get, ("new", "head_type", "tail_type"))
-            row += [*ids, texts[0], str(record["id"]), relation["evidence"][0].get("page")]
+        for relation, head, tail in _iter_relations(record, self._schema):
+            label, evidence = relation["relation"], relation["evidence"]
+            fact = _compute_digest((head.key, label, tail.key))
+            if _is_symmetric(label, self._schema) and not self._has_row(head, label, tail):
+                head, tail = (tail, head) if self._has_row(tail, label, head) else (head, tail)
+            texts = [_collapse_whitespace(sentence["text"]) for sentence in evidence]
+            self._database.executemany(
+                "INSERT OR IGNORE INTO sentences VALUES (?, ?)",
+                [(fact, _compute_digest(text)) for text in texts],
+            )
+            is_verified = relation.get("verified") or None
+            row = [fact, self._document_count, relation["score"] + bool(is_verified)]
+            row += [self._get_name(head), label, self._get_name(tail), relation["score"]]
+            row += [relation.get("new"), head.type, tail.type]
+            row += ["|".join(head.ids), "|".join(tail.ids), _join_evidence(evidence)]
+            row += [str(record["id"]), evidence[0].get("page") if evidence else None, is_verified]
             placeholders = ",".join("?" * len(row))
             self._database.execute(f"INSERT INTO proposals VALUES ({placeholders})", row)
 
     def iter_facts(self, new_first: bool = False) -> Iterator[Fact]:
         """In descending order of score."""
         for fact in map(Fact._make, self._database.execute(_RANKING, [new_first])):
-            score = round(-math.expm1(-fact.score), SCORE_DECIMALS)
-            yield fact._replace(score=score, new=None if fact.new is None else bool(fact.new))
+            new, verified = (None if flag is None else bool(flag) for flag in (fact.new, fact[-1]))
+            yield fact._replace(new=new, verified=verified, sentences=fact.sentences or 0)
+
+    def _has_row(self, head: _Argument, label: str, tail: _Argument) -> bool:
+        facts = self._knowledge_base.facts
+        return any(label in facts.get((h, t), ()) for h in head.ids for t in tail.ids)
+
+    def _get_name(self, argument: _Argument) -> str:
+        if len(argument.ids) != 1 or argument.key.startswith("value:"):
+            return argument.name
+        return self._names.get(argument.ids[0], argument.name)
+
+
+def list_fact_keys(record: Record, schema: Schema) -> list[FactKey]:
+    """For each relation of the record, the identity of its row in a `FactTable`."""
+    return [(h.key, r["relation"], t.key) for r, h, t in _iter_relations(record, schema)]
+
+
+def write_facts(facts: Iterable[Fact], stream: IO[bytes]) -> None:
+    stream.write(encode_csv([Fact._fields]))
+    for chunk in chunked(facts, _ROWS_PER_CHUNK):
+        rows = ([str(c).lower() if isinstance(c, bool) else c for c in fact] for fact in chunk)
+        stream.write(encode_csv(rows).removeprefix(codecs.BOM_UTF8))
+
+
+def _iter_relations(
+    record: Record, schema: Schema
+) -> Iterator[tuple[Record, _Argument, _Argument]]:
+    """Each relation with its head and tail, which are sorted if it is symmetric."""
+    by_length = sorted(record["entities"], key=lambda mention: len(mention["text"]))
+    longest_mentions = {mention["entity"]: mention for mention in by_length if "entity" in mention}
+    for relation in record["relations"]:
+        head, tail = (_make_argument(relation, r, longest_mentions) for r in ("head", "tail"))
+        if _is_symmetric(relation["relation"], schema) and tail.key < head.key:
+            head, tail = tail, head
+        yield relation, head, tail
+
+
+def _make_argument(relation: Record, role: str, mentions: dict[int, Record]) -> _Argument:
+    mention = mentions.get(relation.get(f"{role}_entity", -1), {"text": relation[role]})
+    name = _collapse_whitespace(join_hyphenated_words(mention["text"]))
+    ids = tuple(sorted(relation.get(f"{role}_ids", ())))
+    if (value := mention.get("value")) is not None:
+        key, name = f"value:{value}", str(value)
+    elif ids:
+        key = "id:" + "|".join(ids)
+    else:
+        key = "name:" + _IGNORED_CHARACTERS.sub("", fold_name(name))
+    return _Argument(key, name, relation.get(f"{role}_type"), ids)
+
+
+def _is_symmetric(label: str, schema: Schema) -> bool:
+    return label in schema.relations and schema.relations[label].symmetric
+
+
+def _join_evidence(evidence: list[Record]) -> str:
+    """The best sentence and, if it lacks an argument, the best one with that, in text order."""
+    sentences = {sentence["start"]: sentence["text"] for sentence in evidence[:1]}
+    for key in ("head_span", "tail_span"):
+        if sentence := next((each for each in evidence if each[key]), None):
+            sentences[sentence["start"]] = sentence["text"]
+    return " […] ".join(_collapse_whitespace(sentences[start]) for start in sorted(sentences))
 
 
 def _collapse_whitespace(text: str) -> str:

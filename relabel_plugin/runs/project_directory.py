@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.runs.run_directory import RunDirectory
 
@@ -14,15 +15,54 @@ class ProjectDirectory(os.PathLike[str]):
         self.facts_path = root / "facts.csv"
         self.results_page_path = root / "results.html"
         self.review_path = root / "review.jsonl"
-        self.ner_run = RunDirectory(root / "models" / "ner")
-        self.facts_run = RunDirectory(root / "models" / "facts")
+        self.report_path = root / "report.json"
+        self.models_directory = models = root / "models"  # all that extraction needs
+        self.ner_run = RunDirectory(models / "ner")
+        self.facts_run = RunDirectory(models / "facts")
+        self.built_config_path = models / "config.json"  # project.toml at the last build
+        self.table_directory = models / "table"  # a numbered subdirectory for each copied file
+        self.steps_path = models / "steps.json"  # what each output was computed from
+        self.sample_path = models / "training_documents.json"  # their digests
         self.build_directory = build = root / "build"  # everything in it can be rebuilt
         self.documents_path = build / "documents.jsonl"  # the `id` and `text` of each document
         self.records_path = build / "records.jsonl"  # in the same order, with low-scoring facts
         self.embeddings_path = build / "fact_embeddings.npy"  # a row per relation of the records
+        self.ner_corpus_path = build / "ner_corpus.jsonl"
+        self.facts_corpus_path = build / "facts_corpus.jsonl"
+        self.row_usage_path = build / "row_usage.json"  # the rows trained on, and those withheld
+        self.cache_path = build / "cache.sqlite"
+        self.staging_directory = build / "staging"  # the outputs of an unfinished build
+        self.lock_path = build / "build.lock"
 
     def __fspath__(self) -> str:
         return str(self.path)
 
+    __str__ = __fspath__
+
+    def __repr__(self) -> str:
+        return f"ProjectDirectory({str(self)!r})"
+
     def is_project(self) -> bool:
         return self.config_path.is_file()
+
+    def check_built(self) -> None:
+        if not self.path.is_dir():
+            raise InputError(f"{self}: No such directory")
+        if not self.built_config_path.is_file():
+            if self.is_project():
+                raise InputError(f"{self} has no finished build; run: relabel build {self}")
+            raise InputError(f"{self} is not a project: it has no {self.config_path.name}")
+
+    def list_table_paths(self) -> list[Path]:
+        """The copies of the table's files that the last build used, in their order."""
+        return sorted(self.table_directory.glob("*/*"))
+
+    def list_model_paths(self) -> list[Path]:
+        """The files that extraction reads."""
+        archives = (run.archive_path for run in (self.ner_run, self.facts_run))
+        return [self.built_config_path, *self.list_table_paths(), *filter(Path.exists, archives)]
+
+    def list_output_paths(self) -> list[Path]:
+        """The top-level files and directories that a build replaces."""
+        files = [self.facts_path, self.results_page_path, self.report_path]
+        return [*files, self.models_directory, self.build_directory]

@@ -1,6 +1,5 @@
 """`relabel extract`."""
 
-import codecs
 import logging
 import os
 from collections import Counter
@@ -9,18 +8,16 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from more_itertools import chunked
 from tqdm import tqdm
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.inference.extractor import MODEL_TASKS, Extractor
-from relabel_plugin.inference.fact_table import Fact, FactTable
+from relabel_plugin.inference.fact_table import Fact, FactTable, write_facts
 from relabel_plugin.io.files import (
     PathLike,
     check_output_path,
-    encode_csv,
     encode_json_line,
     open_output,
 )
@@ -40,8 +37,6 @@ from relabel_plugin.text.sources import read_files
 from relabel_plugin.workflows.extraction_page import ExtractionPage
 
 logger = logging.getLogger(__name__)
-
-_ROWS_PER_CHUNK = 1024
 
 
 @dataclass
@@ -125,7 +120,8 @@ def stream_extractions(
             for name, path in outputs.items()
             if path is not None
         }
-        table, page = stack.enter_context(closing(FactTable())), ExtractionPage()
+        table = stack.enter_context(closing(FactTable(extractor.knowledge_base)))
+        page = ExtractionPage()
         results = extractor.extract_documents(read_files(listing.files, text_column))
         # `None` shows the bar only on a terminal.
         bar = tqdm(results, total=total, unit=" documents", disable=None if progress else True)
@@ -141,7 +137,7 @@ def stream_extractions(
         if summary.first_error and summary.counts["errors"] == summary.counts["documents"]:
             raise InputError(f"{summary.first_error}. No document could be read")
         if facts is not None:
-            _write_facts(summary.count_facts(table.iter_facts()), streams["facts"])
+            write_facts(summary.count_facts(table.iter_facts()), streams["facts"])
         if html is not None:
             streams["html"].write(page.render(table.iter_facts(new_first=True)).encode())
     check_unreadable_count(
@@ -161,10 +157,3 @@ def _check_outputs(
         if Path(path).is_dir():
             raise InputError(f"{path} is a directory; name a file")
         check_output_path(path, [*files, *archives, *tables], force)
-
-
-def _write_facts(facts: Iterable[Fact], stream: IO[bytes]) -> None:
-    stream.write(encode_csv([Fact._fields]))
-    for chunk in chunked(facts, _ROWS_PER_CHUNK):
-        rows = ([str(c).lower() if isinstance(c, bool) else c for c in fact] for fact in chunk)
-        stream.write(encode_csv(rows).removeprefix(codecs.BOM_UTF8))

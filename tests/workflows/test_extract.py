@@ -56,7 +56,7 @@ def test_extract_ranks_facts_across_documents(tmp_path, corpus, pipeline):
         [
             "Ilva RENN",
             "Oakwick",
-            "0.6707",  # 1 - (1 - 0.9 * 0.8 * 0.7) * (1 - 0.6 * 0.8 * 0.7)
+            "0.9",
             "true",
             "3",
             "2",
