@@ -24,14 +24,14 @@ _IGNORED_CHARACTERS = regex.compile(r"^the\s|[\s\p{Pd}'\u2019]|[.,](?!\d)")
 _SCHEMA = """
 CREATE TABLE proposals (
     fact, document_index, rank, head, relation, tail, score, new, head_type, tail_type,
-    head_id, tail_id, evidence, document, page, verified
+    head_id, tail_id, evidence, document, page, verified, head_key, tail_key
 );
 CREATE TABLE sentences (fact, sentence, PRIMARY KEY (fact, sentence)) WITHOUT ROWID;
 """
 # SQLite takes a group's bare columns from the row that has its MAX.
 _RANKING = """
 SELECT head, relation, tail, score, new, head_type, tail_type, head_id, tail_id,
-    document_count, sentence_count, evidence, document, page, verified
+    document_count, sentence_count, evidence, document, page, verified, head_key, tail_key
 FROM (
     SELECT *, MAX(rank), COUNT(DISTINCT document_index) AS document_count
     FROM proposals GROUP BY fact
@@ -40,7 +40,7 @@ ORDER BY (? AND new) DESC, score DESC, document_count DESC, head, relation, tail
 """
 
 
-class Fact(NamedTuple):
+class FactRow(NamedTuple):
     head: str
     relation: str
     tail: str
@@ -103,14 +103,21 @@ class FactTable:
             row += [relation.get("new"), head.type, tail.type]
             row += ["|".join(head.ids), "|".join(tail.ids), _join_evidence(evidence)]
             row += [str(record["id"]), evidence[0].get("page") if evidence else None, is_verified]
+            row += [head.key, tail.key]
             placeholders = ",".join("?" * len(row))
             self._database.execute(f"INSERT INTO proposals VALUES ({placeholders})", row)
 
-    def iter_facts(self, new_first: bool = False) -> Iterator[Fact]:
+    def iter_facts(self, new_first: bool = False) -> Iterator[FactRow]:
         """In descending order of score."""
-        for fact in map(Fact._make, self._database.execute(_RANKING, [new_first])):
+        return (fact for _, fact in self.iter_keyed_facts(new_first))
+
+    def iter_keyed_facts(self, new_first: bool = False) -> Iterator[tuple[FactKey, FactRow]]:
+        """Each row with the keys of its head and tail, as `list_entity_keys` gives them."""
+        for *cells, head_key, tail_key in self._database.execute(_RANKING, [new_first]):
+            fact = FactRow._make(cells)
             new, verified = (None if flag is None else bool(flag) for flag in (fact.new, fact[-1]))
-            yield fact._replace(new=new, verified=verified, sentences=fact.sentences or 0)
+            fact = fact._replace(new=new, verified=verified, sentences=fact.sentences or 0)
+            yield (head_key, fact.relation, tail_key), fact
 
     def _has_row(self, head: _Argument, label: str, tail: _Argument) -> bool:
         facts = self._knowledge_base.facts
@@ -127,8 +134,17 @@ def list_fact_keys(record: Record, schema: Schema) -> list[FactKey]:
     return [(h.key, r["relation"], t.key) for r, h, t in _iter_relations(record, schema)]
 
 
-def write_facts(facts: Iterable[Fact], stream: IO[bytes]) -> None:
-    stream.write(encode_csv([Fact._fields]))
+def list_entity_keys(record: Record) -> list[str]:
+    """For each mention of the record, a key that its entity has in any document."""
+    longest_mentions = _find_longest_mentions(record)
+    return [
+        _make_argument(longest_mentions.get(m.get("entity"), m), m["type"], m.get("kb_ids", ())).key
+        for m in record["entities"]
+    ]
+
+
+def write_facts(facts: Iterable[FactRow], stream: IO[bytes]) -> None:
+    stream.write(encode_csv([FactRow._fields]))
     for chunk in chunked(facts, _ROWS_PER_CHUNK):
         rows = ([str(c).lower() if isinstance(c, bool) else c for c in fact] for fact in chunk)
         stream.write(encode_csv(rows).removeprefix(codecs.BOM_UTF8))
@@ -138,26 +154,35 @@ def _iter_relations(
     record: Record, schema: Schema
 ) -> Iterator[tuple[Record, _Argument, _Argument]]:
     """Each relation with its head and tail, which are sorted if it is symmetric."""
-    by_length = sorted(record["entities"], key=lambda mention: len(mention["text"]))
-    longest_mentions = {mention["entity"]: mention for mention in by_length if "entity" in mention}
+    longest_mentions = _find_longest_mentions(record)
     for relation in record["relations"]:
-        head, tail = (_make_argument(relation, r, longest_mentions) for r in ("head", "tail"))
+        head, tail = (
+            _make_argument(
+                longest_mentions.get(relation.get(f"{role}_entity"), {"text": relation[role]}),
+                relation.get(f"{role}_type"),
+                relation.get(f"{role}_ids", ()),
+            )
+            for role in ("head", "tail")
+        )
         if _is_symmetric(relation["relation"], schema) and tail.key < head.key:
             head, tail = tail, head
         yield relation, head, tail
 
 
-def _make_argument(relation: Record, role: str, mentions: dict[int, Record]) -> _Argument:
-    mention = mentions.get(relation.get(f"{role}_entity", -1), {"text": relation[role]})
-    name = _collapse_whitespace(join_hyphenated_words(mention["text"]))
-    ids = tuple(sorted(relation.get(f"{role}_ids", ())))
+def _find_longest_mentions(record: Record) -> dict[int | None, Record]:
+    by_length = sorted(record["entities"], key=lambda mention: len(mention["text"]))
+    return {mention["entity"]: mention for mention in by_length if "entity" in mention}
+
+
+def _make_argument(mention: Record, label: str | None, kb_ids: Iterable[str]) -> _Argument:
+    name, ids = _collapse_whitespace(join_hyphenated_words(mention["text"])), tuple(sorted(kb_ids))
     if (value := mention.get("value")) is not None:
         key, name = f"value:{value}", str(value)
     elif ids:
         key = "id:" + "|".join(ids)
     else:
         key = "name:" + _IGNORED_CHARACTERS.sub("", fold_name(name))
-    return _Argument(key, name, relation.get(f"{role}_type"), ids)
+    return _Argument(key, name, label, ids)
 
 
 def _is_symmetric(label: str, schema: Schema) -> bool:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.inference.extractor import MODEL_TASKS, Extractor
-from relabel_plugin.inference.fact_table import Fact, FactTable, write_facts
+from relabel_plugin.inference.fact_table import FactRow, FactTable, write_facts
 from relabel_plugin.io.files import (
     PathLike,
     check_output_path,
@@ -50,7 +50,7 @@ class ExtractionSummary:
         self.counts["relations"] += len(record["relations"])
         self.first_error = self.first_error or record.get("error")
 
-    def count_facts(self, facts: Iterable[Fact]) -> Iterator[Fact]:
+    def count_facts(self, facts: Iterable[FactRow]) -> Iterator[FactRow]:
         self.counts["facts"] = 0
         for fact in facts:
             self.counts["facts"] += 1

@@ -7,7 +7,7 @@ from importlib.resources import files
 from itertools import islice
 from string import Template
 
-from relabel_plugin.inference.fact_table import Fact
+from relabel_plugin.inference.fact_table import FactRow
 from relabel_plugin.io.records import Record
 
 MAX_DOCUMENTS, MAX_CHARACTERS, MAX_FACTS = 500, 500_000, 500  # what a browser shows quickly
@@ -41,7 +41,7 @@ class ExtractionPage:
             f'<p class="muted">{escape(note)}</p></article>'
         )
 
-    def render(self, facts: Iterable[Fact]) -> str:
+    def render(self, facts: Iterable[FactRow]) -> str:
         legend = [
             f"{self._render_mark(label or 'untyped', label)} {count:,}"
             for label, count in self._type_counts.most_common()
@@ -82,7 +82,7 @@ class ExtractionPage:
         return f'<mark style="--hue:{hue:g}"{attributes}>{escape(text)}</mark>'
 
 
-def _render_facts(facts: list[Fact]) -> str:
+def _render_facts(facts: list[FactRow]) -> str:
     if not facts:
         return ""
     title = "Facts" if len(facts) <= MAX_FACTS else f"The first {MAX_FACTS} facts"
