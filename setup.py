@@ -82,7 +82,14 @@ setup(
         "relabel_plugin": ["py.typed"],
         "relabel_plugin.web": ["static/*", "static/*/*"],
         "relabel_plugin.training_configs": ["*.jsonnet", "lib/*.libsonnet"],
-        "relabel_plugin.fixtures": ["typing/*", "relations/*", "ner/*", "ner/documents/*"],
+        "relabel_plugin.fixtures": [
+            "typing/*",
+            "relations/*",
+            "ner/*",
+            "ner/documents/*",
+            "project/*",
+            "project/*/*",
+        ],
     },
     install_requires=BASE_REQUIREMENTS,
     extras_require={

@@ -13,9 +13,9 @@ def read_files(directory):
 @pytest.mark.integration
 def test_sample_matches_generator_output(tmp_path):
     subprocess.run([sys.executable, ROOT / "fixtures/maker/make.py", tmp_path], check=True)
-    for name in ("ner", "relations", "typing"):
+    for name in ("ner", "project", "relations", "typing"):
         expected = read_files(ROOT / "fixtures" / name)
-        if name != "ner":
+        if name in ("relations", "typing"):
             del expected["questions.jsonl"]  # not generated
-        assert "train.jsonl" in expected
+        assert "kb.csv" in expected
         assert read_files(tmp_path / name) == expected
