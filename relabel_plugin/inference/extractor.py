@@ -9,14 +9,16 @@ from more_itertools import chunked, constrained_batches
 
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.garbage_collection import pause_garbage_collection
-from relabel_plugin.inference.mentions import Sentence, add_fine_types, add_predicted_mentions
+from relabel_plugin.inference.entities import EntityFinder
+from relabel_plugin.inference.mentions import (
+    TokenizedSentence,
+)
 from relabel_plugin.inference.pairs import ScoredRelation, build_bags, score_bags
 from relabel_plugin.inference.portable_model import PortableModel
 from relabel_plugin.inference.type_filter import TypeFilter
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import Record
 from relabel_plugin.kb.knowledge_base import KnowledgeBase, Paths
-from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.text.document import Document
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, check_language, parse_language
 from relabel_plugin.text.sources import read_documents
@@ -25,7 +27,6 @@ MODEL_TASKS = {"ner": "ner", "types": "typing", "relations": "relations"}  # by 
 
 _CHARACTERS_PER_BATCH = 100_000
 _DOCUMENTS_PER_BATCH = 1024
-_SENTENCES_PER_CHUNK = 1024
 _BAGS_PER_CHUNK = 512
 
 
@@ -76,7 +77,7 @@ class Extractor:
         self._type_filter = self._make_type_filter()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_matcher"}
+        return {name: value for name, value in vars(self).items() if name != "_finder"}
 
     def __call__(self, text: str) -> Record:
         """The `entities` and `relations` of one text."""
@@ -114,8 +115,14 @@ class Extractor:
                 yield document, {"id": document.id} | text | result | error
 
     @cached_property
-    def _matcher(self) -> NameMatcher:
-        return NameMatcher(self.knowledge_base.names, self.language, self._ignore_case)
+    def _finder(self) -> EntityFinder:
+        return EntityFinder(
+            self._get_predictor("ner"),
+            self.knowledge_base if self._has_kb else None,
+            typing=self._get_predictor("types"),
+            language=self.language,
+            ignore_case=self._ignore_case,
+        )
 
     def _get_predictor(self, name: str) -> Any:
         return self._models[name].get_predictor() if name in self._models else None
@@ -131,38 +138,18 @@ class Extractor:
 
     @pause_garbage_collection()
     def _extract_batch(self, texts: list[str]) -> list[Record]:
-        records: list[Record] = [{"entities": [], "relations": []} for _ in texts]
-        pair_sentences: list[list[Sentence]] = [[] for _ in texts]
-        for index, sentence in self._iter_sentences(texts):
-            for mention in sentence.mentions:
-                entity = sentence.serialize_mention(mention)
-                if self._has_kb:
-                    entity["kb_ids"] = list(mention.kb_ids)
-                records[index]["entities"].append(entity)
-            if self._type_filter is not None and len(sentence.mentions) > 1:
-                pair_sentences[index].append(sentence)
+        documents = self._finder.tag_texts(texts)
+        records: list[Record] = [
+            {"entities": self._finder.serialize_mentions(sentences), "relations": []}
+            for sentences in documents
+        ]
+        pair_sentences = [[s for s in sentences if len(s.mentions) > 1] for sentences in documents]
         for index, relation in self._iter_relations(pair_sentences):
             records[index]["relations"].append(self._serialize_relation(relation))
         return records
 
-    def _iter_sentences(self, texts: list[str]) -> Iterator[tuple[int, Sentence]]:
-        """Each sentence with its mentions, and the index of its text."""
-        ner, typing = self._get_predictor("ner"), self._get_predictor("types")
-        matches = (
-            (index, Sentence.from_matches(text, matched, self.knowledge_base))
-            for index, text in enumerate(texts)
-            for matched in self._matcher.match_sentences(text)
-        )
-        for chunk in chunked(matches, _SENTENCES_PER_CHUNK):
-            sentences = [sentence for _, sentence in chunk]
-            if ner is not None:
-                add_predicted_mentions(sentences, ner)
-            if typing is not None:
-                add_fine_types(sentences, typing)
-            yield from chunk
-
     def _iter_relations(
-        self, documents: list[list[Sentence]]
+        self, documents: list[list[TokenizedSentence]]
     ) -> Iterator[tuple[int, ScoredRelation]]:
         if self._type_filter is None:
             return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relabel_plugin.formats.relation_records import Occurrence
-from relabel_plugin.inference.mentions import SCORE_DECIMALS, Mention, Sentence
+from relabel_plugin.inference.mentions import SCORE_DECIMALS, TokenizedSentence, TokenMention
 from relabel_plugin.inference.type_filter import TypeFilter
 from relabel_plugin.io.records import Record
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
@@ -15,9 +15,9 @@ from relabel_plugin.text.entity_pairs import EntityMention, iter_entity_pairs
 
 
 class PairOccurrence(NamedTuple):
-    sentence: Sentence
-    head: Mention
-    tail: Mention
+    sentence: TokenizedSentence
+    head: TokenMention
+    tail: TokenMention
 
     def serialize(self, weight: float) -> Record:
         sentence, record = self.sentence, {}
@@ -54,13 +54,11 @@ class ScoredRelation(NamedTuple):
         }
 
 
-def build_bags(sentences: Iterable[Sentence], type_filter: TypeFilter) -> list[Bag]:
+def build_bags(sentences: Iterable[TokenizedSentence], type_filter: TypeFilter) -> list[Bag]:
     """Occurrences whose types permit different relations go to different bags."""
     bags: dict[tuple[Any, ...], Bag] = {}
     for sentence in sentences:
-        mentions = [
-            EntityMention(m.start, m.end, sentence.get_entity_key(m), m) for m in sentence.mentions
-        ]
+        mentions = [EntityMention(m.start, m.end, m.entity, m) for m in sentence.mentions]
         for head, tail in iter_entity_pairs(mentions):
             types = head.span.get_all_types(), tail.span.get_all_types()
             if relations := type_filter.list_relations(*types):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import relabel_plugin
 from relabel_plugin import Extractor, InputError
-from relabel_plugin.inference import extractor as extractor_module
-from relabel_plugin.inference.mentions import Mention, merge_mentions
+from relabel_plugin.inference import entities as entities_module
+from relabel_plugin.inference.mentions import TokenMention, merge_mentions
 from relabel_plugin.inference.type_filter import TypeFilter
 from tests.helpers import NER_SAMPLE, read_jsonl
 from tests.inference.helpers import (
@@ -39,7 +39,10 @@ def test_extractor_returns_offsets_scores_and_evidence(extractor):
     person = {"start": 12, "end": 21, "text": "Ilva Renn", "type": "person", "score": 0.8}
     city = {"start": 37, "end": 44, "text": "Fenwick", "type": "city", "score": 1.0}
     record = extractor(text)
-    assert record["entities"] == [person | {"kb_ids": []}, city | {"kb_ids": ["Fenwick"]}]
+    assert record["entities"] == [
+        person | {"kb_ids": [], "entity": 0},
+        city | {"kb_ids": ["Fenwick"], "entity": 1},
+    ]
     evidence = {"start": 12, "end": 49, "text": "Ilva Renn was born in <b>Fenwick</b>."}
     evidence |= {"weight": 1.0, "head_span": [12, 21], "tail_span": [37, 44]}
     assert record["relations"] == [
@@ -70,7 +73,7 @@ def test_extractor_offsets_are_exact_in_any_batch(extractor, texts):
 
 
 def test_extractor_reads_document_across_blocks_and_chunks(extractor, monkeypatch):
-    monkeypatch.setattr(extractor_module, "_SENTENCES_PER_CHUNK", 64)
+    monkeypatch.setattr(entities_module, "_SENTENCES_PER_CHUNK", 64)
     line = "Ilva Renn was born in Oakwick." + " " * 200 + "\r\n"
     record = extractor(line * 250)
     assert [e["start"] for e in record["entities"][::2]] == [i * len(line) for i in range(250)]
@@ -128,13 +131,13 @@ def test_type_filter_warns_and_permits_all_for_disjoint_type_sets(caplog):
 
 def test_merge_mentions_prefers_longer_span_and_resolves_ambiguous_type():
     matched = [
-        Mention(0, 1, "city", 1.0, ("Ilva",), ("city",)),
-        Mention(3, 4, "city", 1.0, ("Q1", "Q2"), ("city", "team")),
-        Mention(5, 6, "city", 1.0, ("Q3",), ("city",)),
-        Mention(7, 9, "firm", 1.0, ("Q4",), ("firm",)),
+        TokenMention(0, 1, "city", 1.0, ("Ilva",), ("city",)),
+        TokenMention(3, 4, "city", 1.0, ("Q1", "Q2"), ("city", "team")),
+        TokenMention(5, 6, "city", 1.0, ("Q3",), ("city",)),
+        TokenMention(7, 9, "firm", 1.0, ("Q4",), ("firm",)),
     ]
     spans = (0, 2, "person"), (3, 4, "team"), (5, 6, "person"), (8, 9, "person")
-    merged = merge_mentions(matched, [Mention(*span, 0.6) for span in spans])
+    merged = merge_mentions(matched, [TokenMention(*span, 0.6) for span in spans])
     assert [(m.start, m.end, m.type, m.kb_ids) for m in merged] == [
         (0, 2, "person", ()),
         (3, 4, "team", ("Q1", "Q2")),

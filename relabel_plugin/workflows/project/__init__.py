@@ -1,0 +1,1 @@
+"""`relabel build` and the other commands of a project."""
