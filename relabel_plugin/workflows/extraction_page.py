@@ -1,100 +1,87 @@
-"""The page of `relabel extract --html`: the best facts, and the text with its entities."""
+"""The results page of `relabel build` and `relabel extract --html`: facts, entities, documents."""
 
-from collections import Counter
-from collections.abc import Iterable
-from html import escape
-from importlib.resources import files
-from itertools import islice
-from string import Template
-
-from relabel_plugin.inference.fact_table import FactRow
+from relabel_plugin.inference.fact_table import FactKey, FactTable, list_entity_keys, list_fact_keys
 from relabel_plugin.io.records import Record
+from relabel_plugin.kb.schema import Schema
+from relabel_plugin.workflows.standalone_page import render_standalone_page
 
-MAX_DOCUMENTS, MAX_CHARACTERS, MAX_FACTS = 500, 500_000, 500  # what a browser shows quickly
+MAX_FACTS, MAX_DOCUMENTS, MAX_CHARACTERS = 200_000, 50_000, 20_000_000
 
-_HUE_STEP = 137.5  # the golden angle, so that the first types have distant hues
+_STYLES = ("style", "page", "document_text", "results/results")
+_MODULES = (
+    *("elements", "format", "document_text", "results/data", "results/location"),
+    *("results/table", "results/list_views", "results/document_view", "results/main"),
+)
 
 
 class ExtractionPage:
-    """Keeps only the first documents, so its memory is bounded."""
+    """Keeps only the first documents, so its memory is bounded.
+
+    results/data.js names the fields of the arrays that it embeds.
+    """
 
     def __init__(self) -> None:
-        self._articles: list[str] = []
+        self._documents: list[Record] = []
+        self._statements: list[tuple[FactKey, int, float, list[tuple[int, int]]]] = []
+        self._entity_indices: dict[str, int] = {}  # by entity key
+        self._entities: list[tuple[str, str | None, str]] = []  # name, type and ids
         self._remaining_length = MAX_CHARACTERS
         self._document_count = 0
-        self._type_counts: Counter[str] = Counter()
-        self._hues: dict[str, float] = {}
-        self._has_new_entities = False
 
     def add_document(self, text: str, record: Record) -> None:
         self._document_count += 1
-        self._type_counts.update(entity["type"] or "" for entity in record["entities"])
-        if len(self._articles) == MAX_DOCUMENTS or not self._remaining_length:
+        if len(self._documents) == MAX_DOCUMENTS or not self._remaining_length:
             return
         shown = text[: self._remaining_length]
         self._remaining_length -= len(shown)
-        entities = [entity for entity in record["entities"] if entity["end"] <= len(shown)]
-        note = record.get("error") or "The rest of the text is omitted." * (shown != text)
-        self._articles.append(
-            f'<article class="card"><h2>{escape(str(record["id"]))}</h2>'
-            f'<div class="text" dir="auto">{self._highlight_entities(shown, entities)}</div>'
-            f'<p class="muted">{escape(note)}</p></article>'
-        )
-
-    def render(self, facts: Iterable[FactRow]) -> str:
-        legend = [
-            f"{self._render_mark(label or 'untyped', label)} {count:,}"
-            for label, count in self._type_counts.most_common()
+        mentions = [
+            self._serialize_mention(mention, key)
+            for mention, key in zip(record["entities"], list_entity_keys(record), strict=True)
+            if mention["end"] <= len(shown)
         ]
-        if self._has_new_entities:
-            legend.append('<mark class="new">not in the knowledge base</mark>')
-        summary = f"Documents: {self._document_count:,}."
-        if len(self._articles) < self._document_count:
-            summary += f" The first {len(self._articles):,} are shown."
-        static = files("relabel_plugin").joinpath("web/static")
-        template, *styles = (
-            static.joinpath(name).read_text(encoding="utf-8")
-            for name in ("extraction.html", "style.css", "extraction.css")
-        )
-        return Template(template).substitute(
-            style="".join(styles),
-            summary=summary,
-            legend="".join(f"<li>{item}</li>" for item in legend),
-            facts=_render_facts(list(islice(facts, MAX_FACTS + 1))),
-            documents="\n".join(self._articles),
+        keys = list_fact_keys(record, Schema())
+        for relation, key in zip(record["relations"], keys, strict=True):
+            spans = [(sentence["start"], sentence["end"]) for sentence in relation["evidence"]]
+            if all(end <= len(shown) for _, end in spans):
+                self._statements.append((key, len(self._documents), relation["score"], spans))
+        note = record.get("error") or "The rest of the text is omitted." * (shown != text)
+        self._documents.append(
+            {"id": str(record["id"]), "text": shown, "note": note, "mentions": mentions}
         )
 
-    def _highlight_entities(self, text: str, entities: list[Record]) -> str:
-        parts, position = [], 0
-        for entity in entities:
-            label, is_new = entity["type"] or "", entity.get("kb_ids") == []
-            self._has_new_entities |= is_new
-            attributes = f' data-type="{escape(label)}" title="score {entity["score"]:.2f}"'
-            parts.append(escape(text[position : entity["start"]]))
-            parts.append(
-                self._render_mark(entity["text"], label, attributes + ' class="new"' * is_new)
-            )
-            position = entity["end"]
-        return "".join(parts) + escape(text[position:])
+    def render(self, table: FactTable, title: str = "Entities and facts") -> str:
+        """`table` has the records of the added documents."""
+        stated_keys = {key for key, *_ in self._statements}
+        fact_indices: dict[FactKey, int] = {}
+        facts, fact_count = [], 0
+        for fact_count, (key, fact) in enumerate(table.iter_keyed_facts(new_first=True), 1):
+            if fact_count <= MAX_FACTS:
+                head = self._set_entity(key[0], fact.head, fact.head_type, fact.head_id)
+                tail = self._set_entity(key[2], fact.tail, fact.tail_type, fact.tail_id)
+                scores = fact.score, fact.new, fact.verified, fact.documents
+                source = fact.evidence, fact.document, fact.page
+                facts.append((head, fact.relation, tail, *scores, *source))
+            if fact_count <= MAX_FACTS or key in stated_keys:
+                fact_indices[key] = fact_count - 1
+        # The row of a symmetric relation can have the opposite direction.
+        statements = [
+            (index, *details)
+            for key, *details in self._statements
+            if (index := fact_indices.get(key, fact_indices.get(key[::-1], MAX_FACTS))) < MAX_FACTS
+        ]
+        data = {"title": title, "factCount": fact_count, "documentCount": self._document_count}
+        data |= {"facts": facts, "entities": self._entities}
+        data |= {"documents": self._documents, "statements": statements}
+        return render_standalone_page("results/index.html", _STYLES, _MODULES, data)
 
-    def _render_mark(self, text: str, label: str, attributes: str = "") -> str:
-        hue = self._hues.setdefault(label, (45 + _HUE_STEP * len(self._hues)) % 360)
-        return f'<mark style="--hue:{hue:g}"{attributes}>{escape(text)}</mark>'
+    def _serialize_mention(self, mention: Record, key: str) -> tuple[object, ...]:
+        if (index := self._entity_indices.get(key)) is None:
+            ids = "|".join(sorted(mention.get("kb_ids", ())))
+            index = self._set_entity(key, " ".join(mention["text"].split()), mention["type"], ids)
+        is_new = mention.get("kb_ids") == [] and "value" not in mention
+        return mention["start"], mention["end"], index, mention["type"], int(is_new)
 
-
-def _render_facts(facts: list[FactRow]) -> str:
-    if not facts:
-        return ""
-    title = "Facts" if len(facts) <= MAX_FACTS else f"The first {MAX_FACTS} facts"
-    header = "Head", "Relation", "Tail", "Score", "", "Documents", "Evidence"
-    rows = [_render_row("th", header)]
-    for fact in facts[:MAX_FACTS]:
-        cells = *fact[:3], f"{fact.score:.2f}", "new" if fact.new else "", f"{fact.documents:,}"
-        source = f" ({fact.document}, page {fact.page})" if fact.page else ""
-        rows.append(_render_row("td", (*cells, fact.evidence + source)))
-    table = f'<div class="scroll" tabindex="0"><table>{"".join(rows)}</table></div>'
-    return f'<section class="card" id="facts"><h2>{title}</h2>{table}</section>'
-
-
-def _render_row(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+    def _set_entity(self, key: str, name: str, label: str | None, ids: str) -> int:
+        index = self._entity_indices.setdefault(key, len(self._entities))
+        self._entities[index : index + 1] = [(name, label, ids)]
+        return index

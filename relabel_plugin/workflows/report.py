@@ -2,27 +2,24 @@
 
 import json
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.io.files import PathLike, encode_json_line, read_json, write_atomically
+from relabel_plugin.io.files import PathLike, read_json, write_atomically
 from relabel_plugin.io.records import Record
 from relabel_plugin.runs.run_directory import TEST_PREFIX, RunDirectory
 from relabel_plugin.tasks.relations.curves import read_curve
 from relabel_plugin.tasks.task import find_config_task
+from relabel_plugin.workflows.standalone_page import render_standalone_page
 
 _MAX_CURVE_POINTS = 500
 _MAX_TRANSITIONS = 200
 _MODULES = ("elements", "format", "report/charts", "report/label_issues", "report/report")
-_IMPORT_STATEMENT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 
 
 def report(*run_directories: PathLike, suspects: int = 5000) -> Path:
@@ -35,18 +32,10 @@ def report(*run_directories: PathLike, suspects: int = 5000) -> Path:
         {"name": run.path.resolve().relative_to(root).as_posix()} | _summarize_run(run, suspects)
         for run in runs
     ]
-    page = Template(_read_static_file("report/index.html")).substitute(
-        style=_read_static_file("style.css"),
-        script=_IMPORT_STATEMENT.sub("", "\n".join(_read_static_file(f"{m}.js") for m in _MODULES)),
-        runs=encode_json_line(contents).decode().replace("<", "\\u003c"),  # cannot close the tag
-    )
+    page = render_standalone_page("report/index.html", ["style"], _MODULES, contents)
     with write_atomically(runs[0].report_path) as stream:
         stream.write(page.encode())
     return runs[0].report_path
-
-
-def _read_static_file(name: str) -> str:
-    return files("relabel_plugin").joinpath(f"web/static/{name}").read_text(encoding="utf-8")
 
 
 def _summarize_run(run: RunDirectory, max_issue_count: int) -> dict[str, Any]:

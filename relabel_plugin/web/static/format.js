@@ -30,7 +30,14 @@ const SOURCE_DESCRIPTIONS = {
 
 export const formatPercent = (value) => (100 * value).toFixed(1);
 export const formatCount = (value) => value.toLocaleString("en");
-export const formatQuantity = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const formatQuantity = (count, noun, plural = `${noun}s`) =>
+  `${formatCount(count)} ${count === 1 ? noun : plural}`;
+
+const GOLDEN_RATIO = 0.618; // the fractional parts of its multiples are well spread
+const [MIN_HUE, HUE_RANGE] = [90, 290]; // without yellow, which marks the selection
+
+// The color of the type at `index`.
+export const getHueStyle = (index) => ({ "--hue": MIN_HUE + HUE_RANGE * ((0.42 + GOLDEN_RATIO * index) % 1) });
 
 // Allows a line break at each separator, so that a long label does not break inside a word.
 export const formatLabel = (label) =>

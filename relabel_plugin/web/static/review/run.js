@@ -1,11 +1,8 @@
 // The run under review, and the properties of its labels.
 
 import { createElement } from "../elements.js";
-import { formatLabel } from "../format.js";
+import { formatLabel, getHueStyle } from "../format.js";
 import { callApi } from "./api.js";
-
-const GOLDEN_RATIO = 0.618; // the fractional parts of its multiples are well spread
-const [MIN_HUE, HUE_RANGE] = [90, 290]; // without yellow, which marks the selection
 
 export const run = {};
 
@@ -14,8 +11,7 @@ export async function loadRun() {
 }
 
 export function getLabelStyle(label) {
-  const index = run.labels.filter((other) => other !== run.negative_label).indexOf(label);
-  return { "--hue": MIN_HUE + HUE_RANGE * ((0.42 + GOLDEN_RATIO * index) % 1) };
+  return getHueStyle(run.labels.filter((other) => other !== run.negative_label).indexOf(label));
 }
 
 export function describeLabel(label) {
