@@ -1,7 +1,6 @@
 """The JSON interface of the review page."""
 
 import threading
-from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -9,12 +8,11 @@ from flask import Blueprint, Response, request
 
 from relabel_plugin.io.files import encode_csv
 from relabel_plugin.io.records import Record
+from relabel_plugin.web.http_server import make_json_response, parse_body, parse_query
 from relabel_plugin.web.run_summary import describe_run, make_commands
 from relabel_plugin.web.tab import CompletionRequest, DecisionRequest, SkipRequest, Tab
 from relabel_plugin.workflows.review.session import Review
 from relabel_plugin.workflows.review.views import Filters, GroupType, ReviewViews
-
-T = TypeVar("T")
 
 _PAGE_SIZE = 50
 
@@ -55,52 +53,52 @@ def create_api(review: Review) -> Blueprint:
 
     @api.get("/run")
     def get_run() -> Response:
-        return _make_response(describe_run(review))
+        return make_json_response(describe_run(review))
 
     @api.get("/commands")
     def get_commands() -> Response:
-        return _make_response(make_commands(review.run))
+        return make_json_response(make_commands(review.run))
 
     @api.get("/progress")
     def get_progress() -> Response:
-        return _make_response(review.get_progress())
+        return make_json_response(review.get_progress())
 
     @api.get("/next")
     def get_next_item() -> Response:
         with tab_lock:
-            return _make_response(add_sentence(get_tab().get_next_item()))
+            return make_json_response(add_sentence(get_tab().get_next_item()))
 
     @api.get("/item")
     def get_item() -> Response:
-        return _make_response(add_sentence(review.get_items([_parse_query(_ItemQuery).index])[0]))
+        return make_json_response(add_sentence(review.get_items([parse_query(_ItemQuery).index])[0]))
 
     @api.post("/items")
     def get_items() -> Response:
-        return _make_response(list(views.iter_items(_parse_body(_IndexList).indices)))
+        return make_json_response(list(views.iter_items(parse_body(_IndexList).indices)))
 
     @api.post("/list")
     def list_items() -> Response:
         """The body has the rows already shown, since a decision changes the order of the rest."""
-        indices = views.find_examples(_parse_query(Filters))
-        indices = indices[~np.isin(indices, _parse_body(_IndexList).indices)]
+        indices = views.find_examples(parse_query(Filters))
+        indices = indices[~np.isin(indices, parse_body(_IndexList).indices)]
         items = review.get_items(indices[:_PAGE_SIZE])
-        return _make_response({"total": len(indices), "items": items})
+        return make_json_response({"total": len(indices), "items": items})
 
     @api.get("/list.csv")
     def export_items() -> Response:
-        content = encode_csv(views.iter_table_rows(_parse_query(Filters)))
+        content = encode_csv(views.iter_table_rows(parse_query(Filters)))
         headers = {"Content-Disposition": "attachment; filename=review.csv"}
         return Response(content, mimetype="text/csv", headers=headers)
 
     @api.get("/groups")
     def list_groups() -> Response:
-        query = _parse_query(_GroupQuery)
-        return _make_response(views.list_groups(query.by, query.text, _PAGE_SIZE))
+        query = parse_query(_GroupQuery)
+        return make_json_response(views.list_groups(query.by, query.text, _PAGE_SIZE))
 
     @api.get("/group")
     def get_group() -> Response:
-        query = _parse_query(_GroupQuery)
-        return _make_response(views.get_group(query.by, query.key))
+        query = parse_query(_GroupQuery)
+        return make_json_response(views.get_group(query.by, query.key))
 
     @api.get("/last_action")
     @api.post("/<any(decisions, skip, completion, undo):name>")
@@ -110,25 +108,13 @@ def create_api(review: Review) -> Blueprint:
             tab = get_tab()
             match name:
                 case "decisions":
-                    tab.write_decisions(_parse_body(DecisionRequest))
+                    tab.write_decisions(parse_body(DecisionRequest))
                 case "skip":
-                    tab.skip_item(_parse_body(SkipRequest))
+                    tab.skip_item(parse_body(SkipRequest))
                 case "completion":
-                    tab.set_completion(_parse_body(CompletionRequest))
+                    tab.set_completion(parse_body(CompletionRequest))
                 case "undo":
-                    tab.undo_action(_parse_body(_UndoRequest).id)
-            return _make_response(tab.describe_last_action())
+                    tab.undo_action(parse_body(_UndoRequest).id)
+            return make_json_response(tab.describe_last_action())
 
     return api
-
-
-def _parse_body(schema: type[T]) -> T:
-    return msgspec.convert(request.get_json(), schema, str_keys=True)
-
-
-def _parse_query(schema: type[T]) -> T:
-    return msgspec.convert(request.args.to_dict(), schema, strict=False)
-
-
-def _make_response(content: Any) -> Response:
-    return Response(msgspec.json.encode(content), mimetype="application/json")

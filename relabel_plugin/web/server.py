@@ -3,17 +3,13 @@
 import secrets
 from importlib.resources import files
 from pathlib import PurePath
-from typing import Any
 
-import msgspec
 from flask import Flask, Response, request, send_from_directory
-from waitress import create_server
 
-from relabel_plugin.errors import ConflictError, InputError
 from relabel_plugin.web.api import create_api
+from relabel_plugin.web.http_server import LOOPBACK_HOST, HttpServer, open_socket, register_error_handlers
 from relabel_plugin.workflows.review.session import Review
 
-_HOST = "127.0.0.1"
 _THREAD_COUNT = 12  # each tab can hold two with requests that wait for a pass over the corpus
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
@@ -29,27 +25,18 @@ _WRONG_TOKEN_MESSAGE = (
 )
 
 
-class ReviewServer:
+class ReviewServer(HttpServer):
     def __init__(self, review: Review, port: int = 0) -> None:
-        if not 0 <= port <= 65535:
-            raise InputError(f"port must be from 0 to 65535, not {port}")
         # A new token also rejects the tabs of an earlier server, whose indices can differ.
         token = secrets.token_urlsafe(24)
         app = create_app(review, token)
-        try:
-            self._server: Any = create_server(app, host=_HOST, port=port, threads=_THREAD_COUNT)
-        except OSError as error:
-            raise InputError(f"cannot listen on port {port}: {error}") from None
-        self.url = f"http://{_HOST}:{self._server.effective_port}/{token}/"
-
-    def serve_forever(self) -> None:
-        """Returns on Ctrl-C."""
-        self._server.run()
+        super().__init__(app, open_socket(LOOPBACK_HOST, port), threads=_THREAD_COUNT)
+        self.url += f"{token}/"
 
 
 def create_app(review: Review, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.config["TRUSTED_HOSTS"] = [_HOST, "localhost"]
+    app.config["TRUSTED_HOSTS"] = [LOOPBACK_HOST, "localhost"]
     app.register_blueprint(create_api(review), url_prefix=f"/{token}/api")
 
     @app.get(f"/{token}/")
@@ -72,17 +59,8 @@ def create_app(review: Review, token: str) -> Flask:
         response.headers.update(_SECURITY_HEADERS)
         return response
 
-    @app.errorhandler(InputError)
-    @app.errorhandler(msgspec.ValidationError)
-    @app.errorhandler(OSError)
-    def report_error(error: Exception) -> Response:
-        status = 409 if isinstance(error, ConflictError) else 400
-        return _make_error(str(error), 507 if isinstance(error, OSError) else status)
-
-    @app.errorhandler(500)
-    def report_internal_error(_: Exception) -> Response:
-        return _make_error("The server failed. Its terminal shows the cause.", 500)
-
+    register_error_handlers(app, _make_error)
+    app.register_error_handler(OSError, lambda error: _make_error(str(error), 507))
     return app
 
 

@@ -1,0 +1,1 @@
+"""`relabel serve`: models behind HTTP."""
