@@ -70,7 +70,9 @@ def create_api(review: Review) -> Blueprint:
 
     @api.get("/item")
     def get_item() -> Response:
-        return make_json_response(add_sentence(review.get_items([parse_query(_ItemQuery).index])[0]))
+        return make_json_response(
+            add_sentence(review.get_items([parse_query(_ItemQuery).index])[0])
+        )
 
     @api.post("/items")
     def get_items() -> Response:

@@ -7,7 +7,12 @@ from pathlib import PurePath
 from flask import Flask, Response, request, send_from_directory
 
 from relabel_plugin.web.api import create_api
-from relabel_plugin.web.http_server import LOOPBACK_HOST, HttpServer, open_socket, register_error_handlers
+from relabel_plugin.web.http_server import (
+    LOOPBACK_HOST,
+    HttpServer,
+    open_socket,
+    register_error_handlers,
+)
 from relabel_plugin.workflows.review.session import Review
 
 _THREAD_COUNT = 12  # each tab can hold two with requests that wait for a pass over the corpus

@@ -139,7 +139,7 @@ def stream_extractions(
         if facts is not None:
             write_facts(summary.count_facts(table.iter_facts()), streams["facts"])
         if html is not None:
-            streams["html"].write(page.render(table.iter_facts(new_first=True)).encode())
+            streams["html"].write(page.render(table).encode())
     check_unreadable_count(
         summary.counts["errors"], summary.counts["documents"], summary.first_error
     )

@@ -1,6 +1,7 @@
 """A review server that can delay its answers, a driver for its page, and small runs."""
 
 import json
+import re
 import threading
 
 import numpy as np
@@ -123,3 +124,24 @@ def make_span_run(directory):
     arrays.save(run.examples_directory)
     save_corpus(corpus, run.corpus_directory)
     return run
+
+
+def make_fact_record(document_id, marked_text, relation, score):
+    """The text and its record. Brackets mark mentions, and the first two are the fact's."""
+    text, entities, numbers = re.sub(r"[][]", "", marked_text), [], {}
+    for index, match in enumerate(re.finditer(r"\[(.*?)\]", marked_text)):
+        start, name = match.start() - 2 * index, match[1]
+        entity = {"start": start, "end": start + len(name), "text": name, "score": 0.9}
+        entity["type"] = "city" if name.endswith("wick") else "person"
+        entities.append(entity | {"kb_ids": [], "entity": numbers.setdefault(name, len(numbers))})
+    head, tail, *_ = entities
+    start = text.rfind(". ", 0, head["start"]) + 2 if ". " in text[: head["start"]] else 0
+    end = text.index(".", tail["end"]) + 1
+    fact = {"relation": relation, "score": score, "new": True}
+    evidence = {"start": start, "end": end, "text": text[start:end], "weight": 1.0}
+    for role, entity in (("head", head), ("tail", tail)):
+        fact |= {role: entity["text"], f"{role}_type": entity["type"], f"{role}_ids": []}
+        fact[f"{role}_entity"] = entity["entity"]
+        evidence[f"{role}_span"] = [entity["start"], entity["end"]]
+    relations = [fact | {"evidence": [evidence]}]
+    return text, {"id": document_id, "entities": entities, "relations": relations}

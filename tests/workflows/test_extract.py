@@ -6,7 +6,6 @@ import sys
 import pytest
 
 import relabel_plugin
-from relabel_plugin.workflows import extraction_page
 from tests.helpers import NER_SAMPLE, read_jsonl, run_cli
 from tests.inference.helpers import TABLE, install_rule_models, write_table
 
@@ -103,27 +102,6 @@ def test_extract_refuses_and_keeps_files(capsys, monkeypatch, tmp_path, corpus, 
 def test_extract_reports_skipped_table_rows(capsys, tmp_path, corpus):
     table = write_table(tmp_path, "name,type\n" + "Fenwick,city\n" * 20 + "Oakwick,\n")
     assert "kb.csv:22: empty cell: no type" in run_cli(capsys, "extract", "--kb", table, corpus)[2]
-
-
-def test_page_is_bounded(monkeypatch, tmp_path, corpus, pipeline):
-    monkeypatch.setattr(extraction_page, "MAX_CHARACTERS", 25)
-    relabel_plugin.extract(corpus, html=tmp_path / "page.html", **pipeline)
-    content = (tmp_path / "page.html").read_text()
-    assert (content.count("<article"), content.count(' data-type="')) == (1, 1)
-    assert "The first 1 are shown" in content and "rest of the text is omitted" in content
-
-
-@pytest.mark.integration
-def test_page_highlights_entities_and_keeps_markup_as_text(page, tmp_path, corpus, pipeline):
-    relabel_plugin.extract(corpus, html=tmp_path / "page.html", **pipeline)
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.goto((tmp_path / "page.html").as_uri())
-    first, _, _, fourth, _ = page.locator("article").all()
-    assert first.locator("mark.new").all_text_contents() == ["Ilva Renn", "Oakwick"]
-    assert first.locator("mark:not(.new)").all_text_contents() == ["Ada Quill", "Fenwick"]
-    assert fourth.locator(".text").text_content() == (corpus / "d.txt").read_text()
-    assert page.locator("#facts td:nth-child(5)").all_text_contents() == ["new", ""]
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 @pytest.mark.integration

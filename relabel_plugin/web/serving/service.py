@@ -37,10 +37,9 @@ def load_service(
     if min_score is not None:
         raise InputError(f"--min-score applies to a project, and {path} is not one")
     predictor = load(path, device, packages)
-    if predictor.task.name != "ner":
-        return Service("predict", dict, lambda records: predictor.predict_records(records, []))
-    del predictor
-    return make_extraction_service(Extractor(ner=path, **options))
+    if predictor.task.name == "ner":
+        return make_extraction_service(Extractor(ner=path, **options))
+    return Service("predict", dict, lambda records: predictor.predict_records(records, []))
 
 
 def make_extraction_service(extractor: Extractor) -> Service:

@@ -37,7 +37,9 @@ const GOLDEN_RATIO = 0.618; // the fractional parts of its multiples are well sp
 const [MIN_HUE, HUE_RANGE] = [90, 290]; // without yellow, which marks the selection
 
 // The color of the type at `index`.
-export const getHueStyle = (index) => ({ "--hue": MIN_HUE + HUE_RANGE * ((0.42 + GOLDEN_RATIO * index) % 1) });
+export const getHueStyle = (index) => ({
+  "--hue": MIN_HUE + HUE_RANGE * ((0.42 + GOLDEN_RATIO * index) % 1),
+});
 
 // Allows a line break at each separator, so that a long label does not break inside a word.
 export const formatLabel = (label) =>

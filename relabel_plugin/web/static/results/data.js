@@ -19,7 +19,18 @@ export const documents = results.documents.map(({ mentions, ...fields }, index) 
 });
 
 export const facts = results.facts.map((row, index) => {
-  const [headIndex, relation, tailIndex, score, isNew, isVerified, documentCount, evidence, documentId, page] = row;
+  const [
+    headIndex,
+    relation,
+    tailIndex,
+    score,
+    isNew,
+    isVerified,
+    documentCount,
+    evidence,
+    documentId,
+    page,
+  ] = row;
   const [head, tail] = [entities[headIndex], entities[tailIndex]];
   for (const entity of new Set([head, tail])) entity.factCount++;
   const scores = { score, isNew, isVerified, documentCount };
@@ -34,10 +45,17 @@ for (const [factIndex, documentIndex, score, sentences] of results.statements) {
 }
 
 export const listMentions = (source) =>
-  source.mentionRows.map(([start, end, index, type, isNew]) => ({ start, end, entity: entities[index], type, isNew }));
+  source.mentionRows.map(([start, end, index, type, isNew]) => ({
+    start,
+    end,
+    entity: entities[index],
+    type,
+    isNew,
+  }));
 
 // The statement from which the fact's row has its evidence, unless that document is omitted.
-export const findBestStatement = (fact) => fact.statements.find(({ source }) => source.id === fact.documentId);
+export const findBestStatement = (fact) =>
+  fact.statements.find(({ source }) => source.id === fact.documentId);
 
 // Returns [value, count] pairs, the most frequent first.
 function countValues(values) {

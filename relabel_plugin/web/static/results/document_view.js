@@ -20,7 +20,11 @@ export function renderDocumentView(parameters) {
     const role = entity === head ? ".head" : entity === tail ? ".tail" : "";
     const href = formatHash({ view: "facts", entity: entity.index });
     const title = [type, formatQuantity(entity.factCount, "fact")].filter(Boolean).join(", ");
-    return createElement(`a.mention${role}${isNew ? ".unlisted" : ""}`, { href, title, style: getTypeStyle(type) }, text);
+    return createElement(
+      `a.mention${role}${isNew ? ".unlisted" : ""}`,
+      { href, title, style: getTypeStyle(type) },
+      text,
+    );
   };
   const mentions = listMentions(source);
   const article = createElement(
@@ -60,6 +64,8 @@ function createStatement(statement, isSelected) {
   );
   link.ariaCurrent = isSelected ? "true" : null;
   const others = isSelected ? statements.filter((other) => other !== statement) : [];
-  const otherLinks = others.slice(0, MAX_OTHER_DOCUMENT_COUNT).map((o) => createStatementLink("a", o, o.source.id));
+  const otherLinks = others
+    .slice(0, MAX_OTHER_DOCUMENT_COUNT)
+    .map((o) => createStatementLink("a", o, o.source.id));
   return [link, others.length > 0 && createElement("p.links", "Also in", otherLinks)];
 }

@@ -29,14 +29,26 @@ export const createFactTags = (fact) => [
 const createArgument = (entity) => [createEntityLink(entity), createElement("small", entity.type)];
 
 const FACT_COLUMNS = [
-  makeTextColumn("Head", (fact) => fact.head.name, (fact) => createArgument(fact.head)),
+  makeTextColumn(
+    "Head",
+    (fact) => fact.head.name,
+    (fact) => createArgument(fact.head),
+  ),
   makeTextColumn(
     "Relation",
     (fact) => fact.relation,
     (fact) => [formatLabel(fact.relation), createElement("small", createFactTags(fact))],
   ),
-  makeTextColumn("Tail", (fact) => fact.tail.name, (fact) => createArgument(fact.tail)),
-  makeNumberColumn("Score", (fact) => fact.score, (score) => score.toFixed(2)),
+  makeTextColumn(
+    "Tail",
+    (fact) => fact.tail.name,
+    (fact) => createArgument(fact.tail),
+  ),
+  makeNumberColumn(
+    "Score",
+    (fact) => fact.score,
+    (score) => score.toFixed(2),
+  ),
   makeNumberColumn("Documents", (fact) => fact.documentCount),
   { name: "Evidence", createCell: createEvidence },
 ];
@@ -50,7 +62,11 @@ const ENTITY_COLUMNS = [
 ];
 
 const DOCUMENT_COLUMNS = [
-  makeTextColumn("Document", (source) => source.id, (source) => createDocumentLink(source)),
+  makeTextColumn(
+    "Document",
+    (source) => source.id,
+    (source) => createDocumentLink(source),
+  ),
   makeNumberColumn("Facts", (source) => source.statements.length),
   makeNumberColumn("Mentions", (source) => source.mentionRows.length),
   { name: "Text", createCell: ({ text, note }) => createHint(text.slice(0, EXCERPT_LENGTH) || note) },
@@ -95,7 +111,8 @@ export function renderFactsView(parameters) {
     fact.score >= minScore &&
     matchesStatus(fact) &&
     matchesText(fact);
-  const describeRows = (rows) => `${formatQuantity(rows.length, "fact")}. A score is the model's, not a precision.`;
+  const describeRows = (rows) =>
+    `${formatQuantity(rows.length, "fact")}. A score is the model's, not a precision.`;
   return [
     entity && createEntityCard(entity),
     createResultTable(parameters, FACT_COLUMNS, facts, predicate, describeRows),
@@ -110,7 +127,12 @@ function createEntityCard(entity) {
     createElement("h2", { dir: "auto" }, entity.name),
     createHint([entity.type, entity.ids && `id in the table: ${entity.ids}`].filter(Boolean).join(" · ")),
     links.length > 0 &&
-      createElement("p.links", "Mentioned in", links, omittedCount > 0 && `and ${formatCount(omittedCount)} more`),
+      createElement(
+        "p.links",
+        "Mentioned in",
+        links,
+        omittedCount > 0 && `and ${formatCount(omittedCount)} more`,
+      ),
   );
 }
 

@@ -53,7 +53,9 @@ function describeResults() {
     facts.length < results.factCount && formatQuantity(facts.length, "fact"),
     documents.length < results.documentCount && formatQuantity(documents.length, "document"),
   ].filter(Boolean);
-  return counts.join(" · ") + (limits.length ? `. This page has only the first ${limits.join(" and ")}.` : "");
+  return (
+    counts.join(" · ") + (limits.length ? `. This page has only the first ${limits.join(" and ")}.` : "")
+  );
 }
 
 function focusSearch(event) {
@@ -65,9 +67,21 @@ function focusSearch(event) {
 document.title = getElement("title").textContent = results.title;
 getElement("summary").textContent = describeResults();
 const statuses = [...FACT_STATUSES].filter(([, [, predicate]]) => facts.some(predicate));
-setOptions(form.elements.relation, "Any relation", relationCounts.map(([r, n]) => [r, `${r} (${formatCount(n)})`]));
-setOptions(form.elements.type, "Any entity type", typeCounts.map(([type]) => [type, type]));
-setOptions(form.elements.status, "Any status", statuses.map(([value, [title]]) => [value, title]));
+setOptions(
+  form.elements.relation,
+  "Any relation",
+  relationCounts.map(([r, n]) => [r, `${r} (${formatCount(n)})`]),
+);
+setOptions(
+  form.elements.type,
+  "Any entity type",
+  typeCounts.map(([type]) => [type, type]),
+);
+setOptions(
+  form.elements.status,
+  "Any status",
+  statuses.map(([value, [title]]) => [value, title]),
+);
 form.addEventListener("input", applyFilter);
 form.addEventListener("submit", (event) => event.preventDefault());
 history.scrollRestoration = "manual";

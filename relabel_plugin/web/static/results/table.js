@@ -31,7 +31,10 @@ export function createResultTable(parameters, columns, allRows, predicate, descr
     return createElement(column.isNumeric ? "th.number" : "th", attributes, link ?? column.name);
   };
   const createRow = (row) =>
-    createElement("tr", columns.map((c) => createElement(c.isNumeric ? "td.number" : "td", c.createCell(row))));
+    createElement(
+      "tr",
+      columns.map((c) => createElement(c.isNumeric ? "td.number" : "td", c.createCell(row))),
+    );
   const showRows = (rowCount) => {
     body.append(...rows.slice(body.rows.length, rowCount).map(createRow));
     moreButton.hidden = body.rows.length === rows.length;
@@ -45,7 +48,12 @@ export function createResultTable(parameters, columns, allRows, predicate, descr
   showRows(history.state?.rowCount ?? PAGE_SIZE);
   const header = createElement("thead", createElement("tr", columns.map(createHeading)));
   const caption = createHint({ id: "count", role: "status" }, describeRows(rows));
-  return createElement("section.card", caption, createElement(`table.${parameters.view}`, header, body), moreButton);
+  return createElement(
+    "section.card",
+    caption,
+    createElement(`table.${parameters.view}`, header, body),
+    moreButton,
+  );
 }
 
 function sortRows(view, rows, column, isDescending) {
@@ -54,7 +62,10 @@ function sortRows(view, rows, column, isDescending) {
   if (!sortedRowsCache.has(cacheKey)) {
     const compareKeys = column.isNumeric ? (a, b) => a - b : collator.compare;
     const sign = isDescending ? -1 : 1;
-    sortedRowsCache.set(cacheKey, rows.toSorted((a, b) => sign * compareKeys(column.getKey(a), column.getKey(b))));
+    sortedRowsCache.set(
+      cacheKey,
+      rows.toSorted((a, b) => sign * compareKeys(column.getKey(a), column.getKey(b))),
+    );
   }
   return sortedRowsCache.get(cacheKey);
 }
