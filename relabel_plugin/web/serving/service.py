@@ -33,7 +33,8 @@ def load_service(
     packages = tuple(include_package)
     options: dict[str, Any] = {"device": device, "include_package": packages}
     if ProjectDirectory(path).is_project() or ProjectDirectory(path).built_config_path.exists():
-        return make_extraction_service(Extractor(project=path, min_score=min_score, **options))
+        options |= {"project": path, "min_score": min_score}
+        return make_extraction_service(Extractor(**options))
     if min_score is not None:
         raise InputError(f"--min-score applies to a project, and {path} is not one")
     predictor = load(path, device, packages)
