@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
 from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.estimate import ErrorRateEstimate, HeldOutAnswers, estimate_error_rate
 from relabel_plugin.review.evidence import collect_evidence, limit_answers
 from relabel_plugin.review.features import TEMPERATURE, FeatureReader, FloatArray
@@ -20,6 +21,7 @@ from relabel_plugin.runs.review_file import Decision, Origin
 
 SAMPLE_PERIOD = 8  # one item in this many is from the random sample
 _CHECK_PERIOD = 2  # one item in this many may check a proposed or withheld change
+_DISPUTE_PERIOD = 4  # one item in this many is one on which a language model contradicts the run
 _MAX_CHECKED_COUNT = 32  # of the first proposals
 _PROPOSAL_PROBABILITY = 0.75
 _REFUTATION_MARGIN = 1.0
@@ -31,11 +33,17 @@ class ErrorModel:
     """Its state is a function of `arrays`, `seed` and the decisions. It is not thread-safe.
 
     stored_count: the examples after these were added by a review, and have no features.
+    annotations: if given, `arrays` are from its `adjust_arrays`.
     """
 
     def __init__(
-        self, arrays: ExampleArrays, seed: int = 0, stored_count: int | None = None
+        self,
+        arrays: ExampleArrays,
+        seed: int = 0,
+        stored_count: int | None = None,
+        annotations: AnnotationEvidence | None = None,
     ) -> None:
+        self._annotations = annotations or AnnotationEvidence(arrays, {})
         self.arrays, self.classes, self._seed = arrays, list(arrays.classes), seed
         self._reader = FeatureReader(arrays, stored_count)
         self._process = GaussianProcess(self._reader)
@@ -94,7 +102,9 @@ class ErrorModel:
         """What gave an undecided example `label`, which is not its given one."""
         if self._evidence.is_settled[index]:
             return "overlap"
-        return "run" if label == self.arrays.labels[index] else "inferred"
+        if label == self._annotations.arrays.labels[index]:
+            return "run"
+        return "annotation" if label == self.arrays.labels[index] else "inferred"
 
     def select_examples(self, count: int, excluded: Collection[int] = ()) -> dict[int, Origin]:
         """Undecided examples outside `excluded`, the best use of a decision first.
@@ -119,6 +129,8 @@ class ErrorModel:
             fill_slots(is_check, self._find_open_proposals(is_available))
             withheld = self._get_thresholds().withheld_indices
             fill_slots(is_check & (selected < 0), rng.permutation(withheld[is_available[withheld]]))
+        disputed = self._annotations.disputed_indices
+        fill_slots(slots % _DISPUTE_PERIOD == 1, rng.permutation(disputed[is_available[disputed]]))
         fill_slots(selected < 0, pool.rank_examples(int((selected < 0).sum()), is_available, rng))
         if (selected < 0).any():  # the pool is used up
             fill_slots(selected < 0, np.flatnonzero(is_available))
