@@ -13,6 +13,7 @@ from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.relabeling.labels import EXAMPLES_PER_CHUNK, BatchLabels, LabelDecisions
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext
+from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.error_model import ErrorModel
 
 logger = logging.getLogger(__name__)
@@ -105,9 +106,11 @@ class PosteriorRelabeler(Relabeler):
         batches = review.unreviewed_table.iter_chunks(torch.from_numpy(indices))
         labels = torch.cat([self._decide_labels(batch).labels for batch in batches]).numpy()
         self.unreviewed_labels = np.where(review.arrays.labels < 0, UNASSIGNED_LABEL, labels)
-        model = ErrorModel(replace(review.arrays, labels=self.unreviewed_labels))
-        permitted_labels = {None, *model.classes}
+        arrays = replace(review.arrays, labels=self.unreviewed_labels)
+        permitted_labels = {None, *arrays.classes}
         log = {i: d for i, d in review.decisions.merged_log.items() if d.label in permitted_labels}
+        evidence = AnnotationEvidence(arrays, review.decisions.annotations)
+        model = ErrorModel(evidence.adjust_arrays(log))
         model.set_decisions(log, review.decisions.find_frozen_indices())
         self._posterior = np.empty(review.arrays.posterior.shape, np.float16)
         self._inferred_labels = np.empty_like(indices)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from more_itertools import interleave_longest, take
 
-from relabel_plugin.review.annotations import AnnotationSettings
+from relabel_plugin.review.annotations import DEFAULT_SETTINGS, AnnotationSettings
 from relabel_plugin.review.error_model import ErrorModel
 from relabel_plugin.runs.example_arrays import ExampleArrays
-from relabel_plugin.runs.review_file import Decision, Origin
+from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
 
 
 class AnnotationQueue:
@@ -18,9 +18,7 @@ class AnnotationQueue:
     """
 
     def __init__(
-        self,
-        arrays: ExampleArrays,
-        settings: AnnotationSettings = AnnotationSettings(),  # noqa: B008
+        self, arrays: ExampleArrays, settings: AnnotationSettings = DEFAULT_SETTINGS
     ) -> None:
         self._model, self._settings = ErrorModel(arrays), settings
         rows, rng = np.arange(len(arrays.labels)), np.random.default_rng(0)
@@ -32,9 +30,16 @@ class AnnotationQueue:
         ]
 
     def select_examples(
-        self, count: int, annotations: Mapping[int, Decision], excluded: Collection[int] = ()
+        self,
+        count: int,
+        annotations: Mapping[int, Decision],
+        decisions: Mapping[int, Decision],
+        excluded: Collection[int] = (),
     ) -> dict[int, Origin]:
-        """`annotations` are this model's, the oldest first. A control item's origin is "sample"."""
+        """`annotations` are this model's, the oldest first. A control item's origin is "sample".
+
+        decisions: those of people. Some of their examples are asked, to compare the answers.
+        """
         reliability = 1 - self._settings.mistake_rate
         self._model.set_decisions(
             {
@@ -44,11 +49,19 @@ class AnnotationQueue:
             }
         )
         unavailable = {*excluded, *annotations}
+        decided = (
+            index
+            for index, d in decisions.items()
+            if d.label and d.origin in QUEUE_ORIGINS and index not in unavailable
+        )
+        origins: dict[int, Origin] = dict.fromkeys(
+            take(int(count * self._settings.decided_fraction), decided), "queue"
+        )
+        unavailable.update(index for index, d in decisions.items() if d.label)
         control_count = round((len(annotations) + count) * self._settings.control_fraction)
         control_count -= sum(annotation.origin == "sample" for annotation in annotations.values())
         controls = (int(i) for i in interleave_longest(*self._controls) if i not in unavailable)
-        origins: dict[int, Origin] = dict.fromkeys(
-            take(min(max(control_count, 0), count), controls), "sample"
-        )
+        control_count = min(max(control_count, 0), count - len(origins))
+        origins |= dict.fromkeys(take(control_count, controls), "sample")
         ranked = self._model.select_examples(count - len(origins), {*unavailable, *origins})
         return origins | dict.fromkeys(ranked, "queue")

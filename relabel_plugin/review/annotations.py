@@ -25,6 +25,7 @@ _EXAMPLES_PER_CHUNK = 2048
 @dataclass(frozen=True)
 class AnnotationSettings:
     control_fraction: float = 0.2  # of the items; see `AnnotationQueue`
+    decided_fraction: float = 0.1  # of the items, at most
     mistake_rate: float = 0.1  # with which the process predicts the model's other answers
     likelihood_exponent: float = 2.1  # above 1, because the run's probabilities are overconfident
     min_margin: float = 2.0  # in logits, by which a class must exceed the exported one
@@ -32,6 +33,9 @@ class AnnotationSettings:
     decided_weight: float = 2.0
     posterior_smoothing: float = 0.15  # total over the classes
     prediction_smoothing: float = 1e-4  # per class
+
+
+DEFAULT_SETTINGS = AnnotationSettings()
 
 
 @dataclass
@@ -51,7 +55,7 @@ class AnnotationEvidence:
         arrays: ExampleArrays,
         annotations: Mapping[int, Decision],
         stored_count: int | None = None,
-        settings: AnnotationSettings = AnnotationSettings(),  # noqa: B008
+        settings: AnnotationSettings = DEFAULT_SETTINGS,
     ) -> None:
         self.arrays, self._stored_count, self._settings = arrays, stored_count, settings
         self._class_indices: dict[str | None, int] = {x: i for i, x in enumerate(arrays.classes)}
@@ -69,6 +73,7 @@ class AnnotationEvidence:
             [i for i, a in usable if self._class_indices[a.label] != arrays.labels[i]], np.int64
         )
         self._annotated_indices = {index for index, _ in usable}
+        self.usable_count = len(usable)
         self._adjusted: tuple[dict[int, int], ExampleArrays] | None = None
 
     def adjust_arrays(self, decisions: Mapping[int, Decision]) -> ExampleArrays:

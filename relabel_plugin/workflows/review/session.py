@@ -17,6 +17,7 @@ from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.errors import InputError, check_choice
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import Record
+from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.error_model import ErrorModel
 from relabel_plugin.runs.decisions import Decisions, check_label
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
@@ -59,6 +60,7 @@ class Review:
         self._store = DecisionStore(corpus, run.review_path, read_only_paths)
         self._stored_count = len(corpus)
         self._model, self._full_pass_model = ErrorModel(self.arrays), ErrorModel(self.arrays)
+        self._annotations = AnnotationEvidence(self.arrays, {})
         self._decisions = Decisions(corpus)  # those that `_model` has
         self._queues: dict[str, ReviewQueue] = {}
         self._indices_by_id: dict[Any, list[int]] = {}
@@ -205,6 +207,7 @@ class Review:
             return {
                 "example_count": len(self.corpus),
                 "decision_count": len(self.decisions),
+                "annotation_count": self._annotations.usable_count,
                 "changed_count": changed_count,
                 "inferred_count": inferred_count,
                 "run_changed_count": changed_count - inferred_count,
@@ -279,8 +282,14 @@ class Review:
             return
         if len(decisions.corpus) > len(self.corpus):
             self.arrays, self._indices_by_id = extend_arrays(self.arrays, decisions.corpus), {}
+        annotations, evidence = decisions.annotations, self._annotations
+        if evidence.arrays is not self.arrays or annotations != self._decisions.annotations:
+            self._annotations = AnnotationEvidence(self.arrays, annotations, self._stored_count)
+        arrays = self._annotations.adjust_arrays(decisions.merged_log)
+        if arrays is not self._model.arrays:
             self._model, self._full_pass_model = (
-                ErrorModel(self.arrays, stored_count=self._stored_count) for _ in range(2)
+                ErrorModel(arrays, stored_count=self._stored_count, annotations=self._annotations)
+                for _ in range(2)
             )
         labels = {decision.label for decision in decisions.merged_log.values()}
         self.classes += sorted(filter(None, labels.difference(self.classes)))

@@ -78,6 +78,18 @@ class DecisionStore:
         indices = [index for index, d in written.items() if d is None or d.label is not None]
         return Change(*({i: state.get_decision(i) for i in indices} for state in (old, new)))
 
+    def write_annotations(self, annotations: Mapping[int, Decision]) -> None:
+        """In one write, under the lock. No decision of a person changes."""
+        old = self.decisions
+        records = [
+            make_review_record(old.corpus, *pair, self.corpus_labels)
+            for pair in annotations.items()
+        ]
+        append_review_records(self._path, records)
+        self._signature = self._get_signature()
+        kept = {index: a for index, a in old.annotations.items() if index not in annotations}
+        self.decisions = replace(old, annotations=kept | dict(annotations))
+
     def _get_signature(self) -> list[tuple[int, ...]]:
         statuses = (path.stat() for path in self._paths if path.exists())
         return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]
