@@ -45,13 +45,13 @@ for (const [factIndex, documentIndex, score, sentences] of results.statements) {
 }
 
 export const listMentions = (source) =>
-  source.mentionRows.map(([start, end, index, type, isNew]) => ({
+  (source.mentions ??= source.mentionRows.map(([start, end, index, type, isNew]) => ({
     start,
     end,
     entity: entities[index],
     type,
     isNew,
-  }));
+  })));
 
 // The statement from which the fact's row has its evidence, unless that document is omitted.
 export const findBestStatement = (fact) =>

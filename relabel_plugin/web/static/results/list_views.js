@@ -84,7 +84,8 @@ function createEvidence(fact) {
 
 // Marks the first mention of each argument that the evidence contains.
 function highlightArguments({ fact, source, sentences }) {
-  const [text, characters, mentions] = [fact.evidence, Array.from(source.text), listMentions(source)];
+  const [text, mentions] = [fact.evidence, listMentions(source)];
+  const characters = (source.characters ??= Array.from(source.text));
   const findSpan = (entity) => {
     for (const { start, end } of mentions.filter((mention) => mention.entity === entity)) {
       if (!sentences.some((sentence) => sentence[0] <= start && end <= sentence[1])) continue;
