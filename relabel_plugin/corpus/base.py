@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import count
 from typing import Any, ClassVar, NamedTuple, Self
@@ -127,23 +127,6 @@ class Corpus(ABC):
         """The table row that would give the example `label`, if there is one."""
 
     @abstractmethod
-    def iter_label_holders(
-        self, records: Iterable[Record], normalize: bool = False
-    ) -> Iterator[tuple[Record, list[tuple[int, Record]]]]:
-        """Each record of the file, with its examples' indices and the dicts that hold their labels.
-
-        With `normalize`, omitted ids and spans are added to the records.
-        """
-
-    @abstractmethod
-    def write_label(self, holder: Record, label: str | None) -> None:
-        """Keep the holder's label as its original one, and replace it unless `label` is `None`."""
-
-    @abstractmethod
-    def read_original_labels(self, holder: Record) -> tuple[str, ...]:
-        """The candidates that `write_label` replaced; empty if it never did."""
-
-    @abstractmethod
     def compute_statistics(self) -> Iterator[Statistic]:
         """The task-specific part of `relabel check`."""
 
@@ -151,24 +134,6 @@ class Corpus(ABC):
         """By name, the items that a test corpus should not share with a training corpus."""
         indices = np.unique(self.sentences.canonical_sentence_ids).tolist()
         return {"sentences": {hash(tuple(self.sentences.get_tokens(i))) for i in indices}}
-
-    def apply_labels(
-        self,
-        records: Iterable[Record],
-        labels: Sequence[str | None],
-        decided_indices: Container[int],
-        inferred_indices: Container[int],
-        normalize: bool = True,
-    ) -> Iterator[Record]:
-        """The file's records with each example's new label. `None` keeps the given labels.
-
-        With `normalize`, every example gets the same keys, whether or not its label changes.
-        """
-        for record, holders in self.iter_label_holders(records, normalize):
-            for index, holder in holders:
-                flags = index in decided_indices, index in inferred_indices, normalize
-                self._update_holder(holder, labels[index], *flags)
-            yield record
 
     def list_permitted_labels(self) -> set[str]:
         """The labels that a review may use without declaring them."""
@@ -247,22 +212,6 @@ class Corpus(ABC):
     def _locate_occurrence(self, index: int) -> tuple[int, int]:
         """The example's index among those with the same text and spans, and their count."""
         return 0, 1
-
-    def _update_holder(
-        self,
-        holder: Record,
-        label: str | None,
-        is_decided: bool,
-        is_inferred: bool,
-        normalize: bool,
-    ) -> None:
-        if normalize or label is not None:
-            self.write_label(holder, label)
-        if is_decided:
-            holder["verified"] = True
-            holder.pop("inferred", None)
-        elif is_inferred:
-            holder["inferred"] = True
 
     def _update_known_labels(self, changed_indices: list[int]) -> None:
         self.known_set_ids[changed_indices] = self.candidate_set_ids[changed_indices]

@@ -1,13 +1,14 @@
 """The parser of files of sentences with mentions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from relabel_plugin.corpus.mentions import MentionCorpusBuilder
-from relabel_plugin.corpus.parser import CorpusParser
+from relabel_plugin.corpus.parser import CorpusParser, NewLabels, RecordEdits
 from relabel_plugin.errors import InputError
 from relabel_plugin.formats import mention_records
-from relabel_plugin.formats.mention_formats import MENTION_FORMATS
+from relabel_plugin.formats.registry import MENTION_FORMATS
 from relabel_plugin.io.files import read_lines
 from relabel_plugin.io.records import Record
 
@@ -17,6 +18,7 @@ class MentionParser(CorpusParser):
     """type_mapping: new type names, as an object or a file. Unlisted types are dropped."""
 
     FORMATS = MENTION_FORMATS
+    RECORDS = mention_records
     BUILDER_CLASS: ClassVar[type[MentionCorpusBuilder]] = MentionCorpusBuilder
 
     type_mapping: dict[str, str] | str | None = None
@@ -28,8 +30,14 @@ class MentionParser(CorpusParser):
         # New names map to themselves, which makes the mapping idempotent.
         return self.BUILDER_CLASS({new: new for new in mapping.values()} | mapping)
 
-    def standardize_spans(self, record: Record) -> None:
-        mention_records.standardize_spans(record, self.spans)
+    def iter_edits(self, new: NewLabels, records: Iterable[Record], normalize: bool) -> RecordEdits:
+        indices = new.corpus.iter_retained_indices()
+        for record in records:
+            pairs = zip(range(len(record["mentions"])), indices, strict=False)
+            edits = {i: new.make_edit(i, mention_index=m) for m, i in pairs if i is not None}
+            for index, edit in edits.items() if normalize else ():
+                record["mentions"][edit.mention_index]["id"] = new.corpus.get_example_id(index)
+            yield record, edits
 
 
 def _read_type_mapping(path: str) -> dict[str, str]:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from more_itertools import always_iterable
 
 from relabel_plugin.corpus.anchors import (
     ExampleReference,
@@ -18,19 +17,10 @@ from relabel_plugin.corpus.anchors import (
     select_occurrences,
 )
 from relabel_plugin.corpus.arrays import IntArray, SentencesBuilder, group_indices, make_id_map
-from relabel_plugin.corpus.base import (
-    Corpus,
-    Split,
-    Statistic,
-    count_duplicate_rows,
-)
+from relabel_plugin.corpus.base import Corpus, Split, Statistic, count_duplicate_rows
 from relabel_plugin.errors import InvalidExampleError
-from relabel_plugin.formats.hierarchy import (
-    add_ancestors,
-    get_ancestors,
-    select_terminal_labels,
-)
-from relabel_plugin.formats.mention_records import Mention, parse_record
+from relabel_plugin.formats.hierarchy import add_ancestors, select_terminal_labels
+from relabel_plugin.formats.mention_records import MentionFields, parse_record
 from relabel_plugin.io.records import Record
 from relabel_plugin.io.skipped_rows import SkippedRows
 
@@ -138,25 +128,6 @@ class MentionCorpus(Corpus):
         text, [(start, end)] = self._get_text(index)
         return {"name": " ".join(text[start:end].split()), "type": label}
 
-    def iter_label_holders(
-        self, records: Iterable[Record], normalize: bool = False
-    ) -> Iterator[tuple[Record, list[tuple[int, Record]]]]:
-        indices = self.iter_retained_indices()
-        for record in records:
-            pairs = zip(record["mentions"], indices, strict=False)
-            holders = [(index, mention) for mention, index in pairs if index is not None]
-            for index, mention in holders if normalize else ():
-                mention["id"] = self.get_example_id(index)
-            yield record, holders
-
-    def write_label(self, holder: Record, label: str | None) -> None:
-        holder.setdefault("original_labels", holder["labels"])
-        if label is not None:
-            holder["labels"] = [*get_ancestors(label), label]
-
-    def read_original_labels(self, holder: Record) -> tuple[str, ...]:
-        return select_terminal_labels(map(str, always_iterable(holder.get("original_labels"))))
-
     def compute_statistics(self) -> Iterator[Statistic]:
         ambiguous_count = int((self.count_candidates() > 1).sum())
         yield Statistic("with several candidates", ambiguous_count, len(self))
@@ -192,6 +163,7 @@ class MentionCorpusBuilder:
     """With a `type_mapping`, types are renamed and unlisted ones are dropped."""
 
     CORPUS_CLASS = MentionCorpus
+    _parse_record = staticmethod(parse_record)
 
     def __init__(self, type_mapping: Mapping[str, str] | None = None) -> None:
         self.labels: set[str] = set()
@@ -214,7 +186,7 @@ class MentionCorpusBuilder:
             except InvalidExampleError as error:
                 self._skipped_rows.add_row(line_number, error)
 
-    def add_unlabeled_mentions(self, tokens: list[str], mentions: Iterable[Mention]) -> None:
+    def add_unlabeled_mentions(self, tokens: list[str], mentions: Iterable[MentionFields]) -> None:
         sentence_index = self._sentences.add_sentence(tokens)
         for mention in mentions:
             self._add_mention(sentence_index, mention, self._label_set_ids[()])
@@ -233,12 +205,7 @@ class MentionCorpusBuilder:
             ids=self._ids,
         )
 
-    def _parse_record(
-        self, record: Record
-    ) -> tuple[list[str], list[Mention | InvalidExampleError]]:
-        return parse_record(record)
-
-    def _add_mention(self, sentence: int, mention: Mention, set_id: int) -> None:
+    def _add_mention(self, sentence: int, mention: MentionFields, set_id: int) -> None:
         self._columns.fromlist([sentence, mention.start, mention.end, set_id, mention.verified])
         self._ids.append(mention.id)
         self._skipped_rows.retained_count += 1

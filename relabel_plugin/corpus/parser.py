@@ -1,20 +1,20 @@
-"""The base class that reads a task's files into a corpus."""
+"""The base class that reads a task's files into a corpus, and maps new labels back to them."""
 
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from relabel_plugin.corpus.base import MAX_LABEL_COUNT, Corpus
 from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
 from relabel_plugin.formats.base import CorpusFormats
 from relabel_plugin.formats.class_labels import read_tag_names
-from relabel_plugin.formats.mention_records import Sentence
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.edits import Edit
+from relabel_plugin.formats.source import Parsed, Source, parse_items
 from relabel_plugin.io.files import PathLike
-from relabel_plugin.io.records import ParsedLine, Record, iter_valid_records, validate_record
+from relabel_plugin.io.records import Record, iter_valid_records
 from relabel_plugin.text.language import (
     DEFAULT_LANGUAGE,
     check_language,
@@ -36,6 +36,24 @@ class CorpusBuilder(Protocol):
     def build(self) -> Corpus: ...
 
 
+class NewLabels(NamedTuple):
+    corpus: Any  # of the parser's task
+    labels: Mapping[int, str] = {}  # by example index; any other example keeps its given labels
+    decided_indices: Container[int] = ()
+    inferred_indices: Container[int] = ()
+
+    def make_edit(self, index: int, **location: Any) -> Edit:
+        label = self.labels.get(index)
+        mark = "inferred" if index in self.inferred_indices else None
+        is_change = label is not None and self.corpus.get_candidates(index) != (label,)
+        return Edit(
+            label, "verified" if index in self.decided_indices else mark, is_change, **location
+        )
+
+
+RecordEdits = Iterator[tuple[Record, dict[int, Edit]]]  # each record, with edits by example index
+
+
 @dataclass(frozen=True)
 class CorpusParser(ABC):
     """The fields are the options of the task's `dataset_reader`.
@@ -48,7 +66,7 @@ class CorpusParser(ABC):
     """
 
     FORMATS: ClassVar[CorpusFormats]
-    RECORD_SCHEMA: ClassVar[type] = Sentence
+    RECORDS: ClassVar[Any]  # `mention_records` or `relation_records`
     COMPLETE_KIND: ClassVar[str | None] = None  # see `Source`
 
     layout: str | None = None
@@ -66,38 +84,36 @@ class CorpusParser(ABC):
     def make_builder(self) -> CorpusBuilder: ...
 
     @abstractmethod
-    def standardize_spans(self, record: Record) -> None:
-        """Convert the record's spans in place from the convention `spans` to the standard one."""
+    def iter_edits(self, new: NewLabels, records: Iterable[Record], normalize: bool) -> RecordEdits:
+        """`records` are those of `new.corpus`. Every example in them gets an edit.
+
+        normalize: whether to add omitted ids and spans to the records.
+        """
 
     def make_evaluation_parser(self) -> "CorpusParser":
         """The parser of dev and test files."""
         return self
 
-    def validate_record(self, record: Record) -> None:
-        """Raise `MalformedRecordError` unless `record` has the task's schema."""
-        validate_record(record, self.RECORD_SCHEMA)
-
     def open_source(self, path: PathLike, is_unlabeled: bool = False) -> Source:
         column = None if self.tag_column is None else str(self.tag_column)
         names = self.tag_names
         names = read_tag_names(names, column) if isinstance(names, str) else names
-        return Source(
-            path, names, column, is_unlabeled, None if is_unlabeled else self.COMPLETE_KIND
-        )
+        complete_kind = None if is_unlabeled else self.COMPLETE_KIND
+        return Source(path, names, column, is_unlabeled, complete_kind)
 
     def select_format_name(self, source: Source) -> str:
         return self.FORMATS.select_name(source, self.layout)
 
-    def parse_lines(self, path: PathLike) -> Iterator[ParsedLine]:
+    def parse_lines(self, path: PathLike) -> Parsed[Record]:
         return self.parse_source(self.open_source(path), log_omissions=False)
 
-    def parse_source(self, source: Source, log_omissions: bool = True) -> Iterator[ParsedLine]:
+    def parse_source(self, source: Source, log_omissions: bool = True) -> Parsed[Record]:
         """Each record of the file in the `records` format, or the error of its line."""
         name = self.select_format_name(source)
         lines = self.FORMATS.formats[name].read(source)
         if self.spans != "standard" or self.language is not None:
-            lines = self._standardize_lines(lines)
-        lines = lines if name == "records" else map(_declare_language, lines)
+            lines = parse_items(lines, self._standardize_record)
+        lines = lines if name == "records" else parse_items(lines, _declare_language)
         return _log_omissions(source, lines) if log_omissions else lines
 
     def read_records(self, path: PathLike) -> Iterator[Record]:
@@ -128,30 +144,40 @@ class CorpusParser(ABC):
         """Raise `InputError` if the labels of the training file `path` are ambiguous."""
         return
 
-    def _standardize_lines(self, lines: Iterable[ParsedLine]) -> Iterator[ParsedLine]:
-        for line_number, record in lines:
-            try:
-                if not isinstance(record, MalformedRecordError):
-                    if self.language is not None:
-                        record.setdefault("language", self.language)
-                    if self.spans != "standard":
-                        self.standardize_spans(record)
-            except MalformedRecordError as error:
-                record = error
-            yield line_number, record
+    def correct_records(self, new: NewLabels, records: Iterable[Record]) -> Iterator[Record]:
+        """Every example gets the same keys, whether or not its label changes."""
+        for record, edits in self.iter_edits(new, records, normalize=True):
+            self.RECORDS.edit_record(record, edits.values())
+            yield record
+
+    def read_original_labels(self, corpus: Corpus, path: PathLike) -> dict[int, tuple[str, ...]]:
+        """For the verified examples of the file, the labels that a correction replaced."""
+        indices = corpus.get_verified_labels()
+        records = self.read_records(path) if indices else ()
+        return {
+            index: labels
+            for record, edits in self.iter_edits(NewLabels(corpus), records, normalize=False)
+            for index, edit in edits.items()
+            if index in indices and (labels := self.RECORDS.get_original_labels(record, edit))
+        }
+
+    def _standardize_record(self, record: Record) -> list[Record]:
+        if self.language is not None:
+            record.setdefault("language", self.language)
+        if self.spans != "standard":
+            self.RECORDS.standardize_spans(record, self.spans)
+        return [record]
 
 
-def _log_omissions(source: Source, lines: Iterator[ParsedLine]) -> Iterator[ParsedLine]:
+def _log_omissions(source: Source, lines: Parsed[Record]) -> Parsed[Record]:
     yield from lines
     if description := source.describe_omissions():
         logger.warning(f"{source.path}: {description}")
 
 
-def _declare_language(line: ParsedLine) -> ParsedLine:
+def _declare_language(record: Record) -> list[Record]:
     """Other formats have no field for the language, and English rules do not split Chinese."""
-    record = line[1]
-    text = record.get("text") if isinstance(record, dict) else None
-    language = infer_text_language(text) if isinstance(text, str) else DEFAULT_LANGUAGE
-    if isinstance(record, dict) and language != DEFAULT_LANGUAGE:
+    text = record.get("text")
+    if isinstance(text, str) and (language := infer_text_language(text)) != DEFAULT_LANGUAGE:
         record.setdefault("language", language)
-    return line
+    return [record]

@@ -1,59 +1,64 @@
 """The interface of a file format, and the table from which a file's format is detected."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.edits import DocumentEdits, Edit
+from relabel_plugin.formats.output import Change, Output
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io.files import BINARY_FORMATS
-from relabel_plugin.io.records import ParsedLine, Record
+from relabel_plugin.io.records import Record
+from relabel_plugin.text.document import Document
 
-Losses = Counter[str]  # by description, what a writer could not store
 Item = TypeVar("Item")
-Parsed = TypeVar("Parsed")
+_ALIASES = {"tagged": "conll"}
 
 
 @dataclass(frozen=True)
-class FileFormat:
-    """How one task's records are stored.
+class FileFormat(Generic[Item, Change]):
+    """How one task's records are stored, or documents, which serve every task.
 
-    write: makes a new file from any records.
-    rewrite: copies `Source` with corrections. It takes one record for each that `read` yields.
-    documents: the `DocumentFormat` that this format adapts, if any.
+    write: makes a new file. The mentions of a document must all be usable.
+    rewrite: copies the `Source` with the edits, which are keyed by the line numbers of `read`.
+    stores_marks: whether it has a field for `MARKS`. If not, `rewrite` gets only changed labels.
+    documents: the format of documents that this format of records adapts, if any.
     """
 
     detect: Callable[[Source], bool]
-    read: Callable[[Source], Iterator[ParsedLine]]
-    write: Callable[[Iterable[Record], Path, Losses], None] | None = None
-    rewrite: Callable[[Source, Iterator[Record], Path, Losses], None] | None = None
+    read: Callable[[Source], Parsed[Item]]
+    write: Callable[[Iterable[Item], Output], None] | None
+    rewrite: Callable[[Source, Mapping[int, Change], Output], None]
+    stores_marks: bool = False
     documents: Any = None
+
+
+RecordFormat = FileFormat[Record, list[Edit]]
+DocumentFormat = FileFormat[Document, DocumentEdits]
 
 
 @dataclass(frozen=True)
 class CorpusFormats:
-    """Formats by name, in order of detection. Options and docs call a format a `layout`.
+    """Formats by name, in order of detection. The option that names one is `layout`.
 
     describe_mismatch: why a text or Parquet file is in none of the formats, or `None` if it
         should be read as `records`, whose errors name the missing key.
     """
 
-    formats: Mapping[str, FileFormat]
+    formats: Mapping[str, RecordFormat]
     describe_mismatch: Callable[[Source], str | None]
-    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def select_name(self, source: Source, name: str | None = None) -> str:
         """`name` or, by default, that of the format that `source` is in."""
         if name is not None:
-            return check_choice("layout", self.aliases.get(str(name), name), self.formats)
+            return check_choice("layout", _ALIASES.get(str(name), name), self.formats)
         try:
             for name, file_format in self.formats.items():
                 if file_format.detect(source):
                     return name
-            cause = self.describe_mismatch(source)
-            if cause is None:
+            if (cause := self.describe_mismatch(source)) is None:
                 return "records"
         except MalformedRecordError as error:
             cause = str(error)
@@ -66,30 +71,8 @@ class CorpusFormats:
             raise InputError(f"{source.path}: this task reads no corpus from {description}")
         raise InputError(f"{source.path}:{source.first_line_number}: {cause}")
 
+    def check_writable_name(self, name: str) -> str:
+        return check_choice("format", _ALIASES.get(name, name), self.list_writable_names())
+
     def list_writable_names(self) -> list[str]:
         return [name for name, file_format in self.formats.items() if file_format.write]
-
-
-def parse_items(
-    items: Iterable[tuple[int, Item | MalformedRecordError]],
-    parse_item: Callable[[Item], Iterable[Parsed]],
-) -> Iterator[tuple[int, Parsed | MalformedRecordError]]:
-    """Each item's results, or the `MalformedRecordError` that it is or that `parse_item` raises."""
-    for line_number, item in items:
-        try:
-            if isinstance(item, MalformedRecordError):
-                raise item
-            for parsed in parse_item(item):
-                yield line_number, parsed
-        except MalformedRecordError as error:
-            yield line_number, error
-
-
-def count_lost_keys(losses: Losses, record: Record, stored_keys: Container[str] = ()) -> None:
-    losses.update(f"values of `{key}`" for key in record if key not in stored_keys)
-
-
-def count_lost_marks(losses: Losses, holders: Iterable[Record]) -> None:
-    """For a format that has no field for what a review adds to a corrected example."""
-    for holder in holders:
-        losses.update(f"`{key}` marks" for key in ("verified", "inferred") if holder.get(key))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.formats.base import Losses
+from relabel_plugin.formats.output import Output
 from relabel_plugin.formats.source import Source
 from relabel_plugin.io import parquet
 from relabel_plugin.io.files import PathLike, read_json, read_lines
@@ -34,13 +34,13 @@ class ClassLabels:
         has_name = str(value).isdecimal() and int(value) < len(self.names)
         return self.names[int(value)] if has_name else value
 
-    def encode(self, labels: Sequence[str], old: Sequence[Any], losses: Losses) -> list[Any]:
+    def encode(self, labels: Sequence[str], old: Sequence[Any], output: Output) -> list[Any]:
         """`labels` as `old` stores them; or `old`, if one of them has no integer."""
         if all(self.decode(value) == value for value in old):
             return list(labels)
         if set(labels).issubset(self.names):
             return [type(old[0])(self.names.index(label)) for label in labels]
-        losses["corrections of rows that need a label outside the dataset's names"] += 1
+        output.warnings["corrections of rows that need a label outside the dataset's names"] += 1
         return list(old)
 
 

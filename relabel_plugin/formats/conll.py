@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from relabel_plugin.errors import InputError, MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import FileFormat, Losses, count_lost_keys
-from relabel_plugin.formats.mentions import iter_tokenized
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import RecordFormat
+from relabel_plugin.formats.edits import Edits
+from relabel_plugin.formats.mention_documents import iter_tokenized
+from relabel_plugin.formats.mention_records import OUTSIDE
+from relabel_plugin.formats.output import Output, make_line_writer
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.formats.tags import (
-    OUTSIDE,
     TagScheme,
     decode_tags,
     has_prefixed_tag,
@@ -20,7 +20,7 @@ from relabel_plugin.formats.tags import (
     is_valid_tag,
     split_tag,
 )
-from relabel_plugin.io.records import ParsedLine, Record, quote_tsv_cell, split_tsv_line
+from relabel_plugin.io.records import Record, quote_tsv_cell, split_tsv_line
 
 _DOCUMENT_START = "-DOCSTART-"
 _CHUNK_TYPES = frozenset("NP VP PP ADJP ADVP SBAR PRT CONJP INTJ LST UCP NC VC PC".split())
@@ -139,7 +139,7 @@ def _iter_sentences(source: Source) -> Iterator[_Sentence]:
     source.unread["columns other than the token and the tag"] = columns.count - 2
 
 
-def _read(source: Source) -> Iterator[ParsedLine]:
+def _read(source: Source) -> Parsed[Record]:
     for sentence in _iter_sentences(source):
         record: Record = {"tokens": sentence.tokens, "mentions": decode_tags(sentence.tags)}
         if sentence.document is not None:
@@ -147,40 +147,34 @@ def _read(source: Source) -> Iterator[ParsedLine]:
         yield sentence.error or (next(iter(sentence.lines)), record)
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
-    def iter_lines() -> Iterator[str]:
-        scheme, document = TagScheme(), None
-        for tokens, mentions, metadata in iter_tokenized(records, losses):
-            count_lost_keys(losses, metadata, ("document",))
-            losses["sentences without tokens"] += not tokens
-            if metadata.get("document", document) != document:
-                document = metadata["document"]
-                yield f"{_DOCUMENT_START}\t{OUTSIDE}\n"
-            tags = scheme.encode(mentions, len(tokens), losses)
-            for token, tag in zip(tokens, tags, strict=True):
-                cell = re.sub(rf"[\t\r\n]|^ | $|^$|^(?={_DOCUMENT_START}|# newdoc)", "_", token)
-                losses["tokens with whitespace, written with `_`"] += cell != token
-                yield f"{quote_tsv_cell(cell)}\t{tag}"
-            yield ""
-
-    rewriting.write_lines(output, iter_lines())
+@make_line_writer
+def _write(records: Iterable[Record], output: Output) -> Iterator[str]:
+    scheme, document = TagScheme(), None
+    for tokens, mentions, metadata in iter_tokenized(records, output):
+        output.count_lost_keys(metadata, stored=("document",))
+        output.warnings["sentences without tokens"] += not tokens
+        if metadata.get("document", document) != document:
+            document = metadata["document"]
+            yield f"{_DOCUMENT_START}\t{OUTSIDE}\n"
+        tags = scheme.encode(mentions, len(tokens), output)
+        for token, tag in zip(tokens, tags, strict=True):
+            cell = re.sub(rf"[\t\r\n]|^ | $|^$|^(?={_DOCUMENT_START}|# newdoc)", "_", token)
+            output.warnings["tokens with whitespace, written with `_`"] += cell != token
+            yield f"{quote_tsv_cell(cell)}\t{tag}"
+        yield ""
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
+def _rewrite(source: Source, edits: Edits, output: Output) -> None:
     scheme = TagScheme.from_sentences(sentence.tags for sentence in _iter_sentences(source))
-    columns = _detect_columns(source)
+    columns, new_lines = _detect_columns(source), {}
     assert columns is not None
-
-    def iter_replacements() -> Iterator[rewriting.Replacement]:
-        for sentence in _iter_sentences(source):
-            tags = scheme.correct_tags(sentence.tags, next(records), losses)
-            for (number, line), old, new in zip(
-                sentence.lines.items(), sentence.tags, tags, strict=True
-            ):
+    for sentence in _iter_sentences(source):
+        if own := edits.get(min(sentence.lines)):
+            tags = zip(sentence.tags, scheme.edit_tags(sentence.tags, own, output), strict=True)
+            for (number, line), (old, new) in zip(sentence.lines.items(), tags, strict=True):
                 if old != new:
-                    yield number, _replace_cell(line.rstrip("\n"), columns.tag, old, new)
-
-    rewriting.rewrite_lines(source.path, output, iter_replacements())
+                    new_lines[number] = _replace_cell(line.rstrip("\n"), columns.tag, old, new)
+    output.rewrite_lines(source, new_lines)
 
 
 def _replace_cell(line: str, column: int, old: str, new: str) -> str:
@@ -192,4 +186,4 @@ def _replace_cell(line: str, column: int, old: str, new: str) -> str:
     return line[:start] + new + line[start + len(old) :]
 
 
-FORMAT = FileFormat(_detect, _read, _write, _rewrite)
+FORMAT = RecordFormat(_detect, _read, _write, _rewrite)

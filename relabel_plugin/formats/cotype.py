@@ -1,19 +1,13 @@
 """CoType's JSON lines: a sentence with its relation mentions, by name."""
 
-from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import (
-    FileFormat,
-    Losses,
-    count_lost_marks,
-    parse_items,
-)
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import RecordFormat
+from relabel_plugin.formats.edits import Edit
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.source import Source, parse_items
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 
 
@@ -38,17 +32,14 @@ def _parse_line(source: Source, item: Record) -> list[Record]:
     ]
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
-    def update(item: Record) -> None:
-        for mention, record in zip(item["relationMentions"], records, strict=False):
-            count_lost_marks(losses, [record])
-            mention |= {"label": record["relation"]} if record["relation"] else {}
-
-    rewriting.rewrite_objects(source, output, update)
+def _edit_line(item: Record, edits: list[Edit], output: Output) -> None:
+    for edit in edits:
+        item["relationMentions"][edit.record_index]["label"] = edit.label
 
 
-FORMAT = FileFormat(
+FORMAT = RecordFormat(
     lambda source: "relationMentions" in source.sample_keys,
     lambda source: parse_items(source.read_objects(), partial(_parse_line, source)),
-    rewrite=_rewrite,
+    None,
+    lambda source, edits, output: output.rewrite_objects(source, edits, _edit_line),
 )

@@ -1,21 +1,15 @@
 """spaCy's `DocBin`. The mentions are `doc.ents` or, in a document without, `doc.spans["sc"]`."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.formats.base import Losses, count_lost_keys
-from relabel_plugin.formats.document import (
-    Annotation,
-    Document,
-    DocumentFormat,
-    EditSupplier,
-    ParsedDocument,
-)
-from relabel_plugin.formats.mentions import select_disjoint
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import DocumentFormat
+from relabel_plugin.formats.edits import DocumentEdits
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io.files import write_atomically
+from relabel_plugin.text.document import Document, Mention
 
 _SPAN_GROUP = "sc"  # the default key of spaCy's span categorizer
 _ENTITY_ATTRIBUTES = ("ENT_IOB", "ENT_TYPE", "ENT_KB_ID", "ENT_ID")
@@ -56,42 +50,42 @@ def _make_document(doc: Any, source: Source) -> Document | None:
     source.unread["documents' `user_data`"] += bool(doc.user_data)
     source.unread["other span groups"] += len(doc.spans) - _uses_span_group(doc)
     mentions = [
-        Annotation(s.start_char, s.end_char, [s.label_], {"entity": s.kb_id_} if s.kb_id else {})
+        Mention(s.start_char, s.end_char, [s.label_], {"entity": s.kb_id_} if s.kb_id else {})
         for s in _get_spans(doc)
     ]
     token_spans = [(t.idx, t.idx + len(t)) for t in doc if not t.text.isspace()]
-    return Document(doc.text, mentions, token_spans=token_spans)
+    return Document("", doc.text, {}, mentions=mentions, token_spans=token_spans)
 
 
-def _read(source: Source) -> Iterator[ParsedDocument]:
+def _read(source: Source) -> Parsed[Document]:
     for number, doc in enumerate(_load_docs(source)[1], 1):
         if document := _make_document(doc, source):
             yield number, document
 
 
-def _make_span(doc: Any, mention: Annotation, losses: Losses, **ids: Any) -> Any:
-    label = mention.get_label(losses)
+def _make_span(doc: Any, mention: Mention, output: Output, **ids: Any) -> Any:
+    label = output.select_label(mention)
     span = doc.char_span(mention.start, mention.end, label, alignment_mode="expand")
     return type(span)(doc, span.start, span.end, label, **ids)
 
 
-def _write(documents: Iterable[Document], output: Path, losses: Losses) -> None:
+def _write(documents: Iterable[Document], output: Output) -> None:
     from spacy.tokens import Doc, DocBin  # slow to import
     from spacy.vocab import Vocab
 
     doc_bin, vocab = DocBin(["ORTH", *_ENTITY_ATTRIBUTES]), Vocab()
     for document in documents:
-        count_lost_keys(losses, document.metadata)
-        losses["relations"] += len(document.relations)
+        output.count_lost_keys(document.metadata)
+        output.warnings["relations"] += len(document.facts)
         doc = Doc(vocab, *_split_words(document))
         entities = []
-        for mention in select_disjoint(document.mentions, losses):
-            count_lost_keys(losses, mention.extra, ["entity"])
-            entity = str(mention.extra.get("entity", ""))
-            entities.append(_make_span(doc, mention, losses, kb_id=entity))
+        for mention in output.remove_overlaps(document.mentions):
+            output.count_lost_keys(mention.metadata, stored=["entity"])
+            entity = str(mention.metadata.get("entity", ""))
+            entities.append(_make_span(doc, mention, output, kb_id=entity))
         doc.ents = entities
         doc_bin.add(doc)
-    with write_atomically(output) as stream:
+    with write_atomically(output.path) as stream:
         stream.write(doc_bin.to_bytes())
 
 
@@ -110,22 +104,22 @@ def _split_words(document: Document) -> tuple[list[str], list[bool]]:
     return words, spaces
 
 
-def _rewrite(source: Source, get_edits: EditSupplier, output: Path, losses: Losses) -> None:
+def _rewrite(source: Source, all_edits: Mapping[int, DocumentEdits], output: Output) -> None:
     from spacy.attrs import IDS  # slow to import
 
     doc_bin, docs = _load_docs(source)
     columns = [doc_bin.attrs.index(IDS[n]) for n in _ENTITY_ATTRIBUTES if IDS[n] in doc_bin.attrs]
     for index, doc in enumerate(docs):
-        if not ((document := _make_document(doc, source)) and (edits := get_edits(document))):
+        if not (edits := all_edits.get(index + 1)):
             continue
         old_spans = _get_spans(doc)
         spans = [span for i, span in enumerate(old_spans) if i not in edits.mentions]
         spans += [
-            _make_span(doc, mention, losses, kb_id=old_spans[i].kb_id, span_id=old_spans[i].id)
+            _make_span(doc, mention, output, kb_id=old_spans[i].kb_id, span_id=old_spans[i].id)
             for i, mention in edits.mentions.items()
             if mention
         ]
-        spans += [_make_span(doc, mention, losses) for mention in edits.new_mentions]
+        spans += [_make_span(doc, mention, output) for mention in edits.new_mentions]
         doc_bin.strings.update(span.label_ for span in spans)
         if _uses_span_group(doc):
             doc.spans[_SPAN_GROUP] = sorted(spans, key=lambda span: span.start)
@@ -135,10 +129,10 @@ def _rewrite(source: Source, get_edits: EditSupplier, output: Path, losses: Loss
             token.ent_kb_id = token.ent_id = 0
         cleared = [old_spans[i] for i in edits.mentions]
         doc.set_ents([], outside=cleared, default="unmodified")
-        doc.set_ents(select_disjoint(spans, losses), default="unmodified")
+        doc.set_ents(output.remove_overlaps(spans), default="unmodified")
         doc_bin.tokens[index] = tokens = doc_bin.tokens[index].copy()
         tokens[:, columns] = doc.to_array(doc_bin.attrs)[:, columns]
-    with write_atomically(output) as stream:
+    with write_atomically(output.path) as stream:
         stream.write(doc_bin.to_bytes())
 
 

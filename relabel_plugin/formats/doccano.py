@@ -4,37 +4,23 @@ doccano counts UTF-16 code units, as a browser does, or grapheme clusters if the
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import regex
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats.base import Losses, count_lost_keys
-from relabel_plugin.formats.document import (
-    Annotation,
-    Document,
-    DocumentFormat,
-    Edits,
-    EditSupplier,
-    ParsedDocument,
-    Relation,
-)
-from relabel_plugin.formats.json_documents import (
-    encode_documents,
-    find_mention_index,
-    omit_removed,
-    read_documents,
-    rewrite_documents,
-)
-from relabel_plugin.formats.rewriting import write_objects
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import DocumentFormat
+from relabel_plugin.formats.edits import DocumentEdits
+from relabel_plugin.formats.json_documents import encode_documents, omit_removed, read_documents
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io.records import Record, omit_keys, validate_record
+from relabel_plugin.text.document import Document, Fact, Mention
 from relabel_plugin.text.offsets import OffsetMap, detect_offset_map, is_plausible
 
 _SPAN_LIST_KEYS = ("entities", "label", "labels", "annotations")  # by version and project type
@@ -107,9 +93,9 @@ def _infer_project(source: Source) -> _Project:
     items = source.sample_objects
 
     def rank_key(key: str) -> tuple[bool, int, int]:
-        holders = [item for item in items if _is_span_list(item.get(key))]
-        is_used = any(item[key] or "Comments" in item for item in holders)
-        return is_used, len(holders), list(holders[0]).index(key) if holders else 0
+        examples = [item for item in items if _is_span_list(item.get(key))]
+        is_used = any(item[key] or "Comments" in item for item in examples)
+        return is_used, len(examples), list(examples[0]).index(key) if examples else 0
 
     project, balance = _Project(sorted(_SPAN_LIST_KEYS, key=rank_key, reverse=True)), 0
     for item in items:
@@ -118,10 +104,8 @@ def _infer_project(source: Source) -> _Project:
             with suppress(MalformedRecordError):  # reported with its line when it is read
                 spans = _list_offsets(_parse_entities(item[key]))
                 graphemes = _GraphemeOffsetMap(text)
-                for sign, offsets in (
-                    (1, graphemes),
-                    (-1, detect_offset_map(text, spans, "utf16")),
-                ):
+                code_units = detect_offset_map(text, spans, "utf16")
+                for sign, offsets in ((1, graphemes), (-1, code_units)):
                     for start, end in (map(offsets.to_index, span[:2]) for span in spans):
                         is_aligned = graphemes.is_boundary(start) and graphemes.is_boundary(end)
                         balance += sign * (is_aligned and is_plausible(text, start, end, None))
@@ -158,40 +142,28 @@ def _parse_example(project: _Project, item: Record, source: Source) -> Document 
     source.unread["imported labels"] += len(others) + bool(links and not has_relations)
     entities = _parse_entities(item[key] if key else [])
     indices = {entity.id: index for index, entity in enumerate(entities)}
-    relations = [
-        Relation(
-            find_mention_index(indices, r.from_id), find_mention_index(indices, r.to_id), r.type
-        )
-        for r in validate_record(links if has_relations else [], list[_Relation])
-    ]
-    mentions = [Annotation(e.start_offset, e.end_offset, [str(e.label)]) for e in entities]
-    document = Document(text, mentions, relations, omit_keys(item, _EXAMPLE_KEYS))
-    offsets = (
-        _GraphemeOffsetMap(text)
-        if project.counts_graphemes
-        else detect_offset_map(text, _list_offsets(entities), "utf16")
-    )
-    return document.resolve_offsets([None] * len(mentions), offsets)
+    document = Document(item.get("id", ""), text, omit_keys(item, _EXAMPLE_KEYS))
+    document.mentions = [Mention(e.start_offset, e.end_offset, [str(e.label)]) for e in entities]
+    for link in validate_record(links if has_relations else [], list[_Relation]):
+        if unknown := [i for i in (link.from_id, link.to_id) if i not in indices]:
+            raise MalformedRecordError(f"a relation refers to {unknown[0]!r}, not to a mention")
+        document.facts.append(Fact(indices[link.from_id], indices[link.to_id], link.type))
+    if project.counts_graphemes:
+        return document.resolve_offsets([None] * len(entities), _GraphemeOffsetMap(text))
+    offsets = detect_offset_map(text, _list_offsets(entities), "utf16")
+    return document.resolve_offsets([None] * len(entities), offsets)
 
 
-def _make_empty_example(has_relations: bool, document: Document, losses: Losses) -> Record:
-    document.offsets = OffsetMap(document.text, "utf16")
-    for mention in document.mentions:
-        count_lost_keys(losses, mention.extra)
-    lists: Record = {"entities": [], "relations": []} if has_relations else {"label": []}
-    return omit_keys(document.metadata, _EXAMPLE_KEYS) | {"text": document.text} | lists
-
-
-def _apply_edits(project: _Project, item: Record, edits: Edits, losses: Losses) -> None:
+def _apply_edits(project: _Project, item: Record, edits: DocumentEdits, output: Output) -> None:
     key = str(project.find_span_list_key(item))
     has_objects = _has_objects(item, key)
     spans, relations = item[key], (item.get("relations") or []) if has_objects else []
     used_ids = [x.get("id") for x in (*spans, *relations) if isinstance(x, dict)]
     new_ids = count(max((i for i in used_ids if isinstance(i, int)), default=0) + 1)
 
-    def encode(mention: Annotation, span: Any) -> Any:
-        start, end = map(edits.document.offsets.to_offset, (mention.start, mention.end))
-        label = mention.get_label(losses)
+    def encode(mention: Mention, span: Any) -> Any:
+        start, end = edits.document.get_file_offsets(mention)
+        label = output.select_label(mention)
         if not has_objects:
             return [start, end, label]
         value = int(label) if isinstance(span.get("label"), int) and label.isdecimal() else label
@@ -200,32 +172,37 @@ def _apply_edits(project: _Project, item: Record, edits: Edits, losses: Losses) 
     for index, mention in edits.mentions.items():
         spans[index] = mention and encode(mention, spans[index])
     spans += [encode(mention, {"id": next(new_ids)}) for mention in edits.new_mentions]
-    for index, label in edits.relations.items():
+    for index, label in edits.facts.items():
         relations[index]["type"] = label
-    for head, tail, label in edits.new_relations:
+    for head, tail, label in edits.new_facts:
         head_id, tail_id = (spans[int(i)].setdefault("id", next(new_ids)) for i in (head, tail))
         relations.append({"id": next(new_ids), "from_id": head_id, "to_id": tail_id, "type": label})
     item[key] = omit_removed(spans, edits.mentions)
     if relations:
-        item["relations"] = omit_removed(relations, edits.relations)
+        item["relations"] = omit_removed(relations, edits.facts)
 
 
-def _read(source: Source) -> Iterator[ParsedDocument]:
+def _read(source: Source) -> Parsed[Document]:
     return read_documents(partial(_parse_example, _infer_project(source)), source)
 
 
-def _write(documents: Iterable[Document], output: Path, losses: Losses) -> None:
+def _write(documents: Iterable[Document], output: Output) -> None:
     """The examples of a project all have one form."""
     documents = list(documents)
-    make_example = partial(_make_empty_example, any(d.relations for d in documents))
+    keys = ("entities", "relations") if any(d.facts for d in documents) else ("label",)
+
+    def make_example(document: Document) -> Record:
+        document.offset_map = OffsetMap(document.text, "utf16")
+        output.count_lost_keys(*(mention.metadata for mention in document.mentions))
+        example = omit_keys(document.metadata, _EXAMPLE_KEYS) | {"text": document.text}
+        return example | {key: [] for key in keys}
+
     apply_edits = partial(_apply_edits, _Project(list(_SPAN_LIST_KEYS)))
-    write_objects(output, encode_documents(documents, make_example, apply_edits, losses))
+    output.write_objects(encode_documents(documents, make_example, apply_edits, output))
 
 
-def _rewrite(source: Source, get_edits: EditSupplier, output: Path, losses: Losses) -> None:
-    project = _infer_project(source)
-    functions = partial(_parse_example, project), partial(_apply_edits, project)
-    rewrite_documents(*functions, source, get_edits, output, losses)
+def _rewrite(source: Source, edits: Mapping[int, DocumentEdits], output: Output) -> None:
+    output.rewrite_objects(source, edits, partial(_apply_edits, _infer_project(source)))
 
 
 FORMAT = DocumentFormat(_detect, _read, _write, _rewrite)

@@ -1,22 +1,16 @@
 """Hugging Face datasets for token classification, as JSON lines or Parquet."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 
 from relabel_plugin.errors import InputError, MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import FileFormat, Losses, parse_items
+from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.class_labels import TAG_COLUMNS, ClassLabels
-from relabel_plugin.formats.document import RECORD_KEYS
-from relabel_plugin.formats.mentions import iter_tokenized
-from relabel_plugin.formats.source import Source
-from relabel_plugin.formats.tags import (
-    TagScheme,
-    decode_tags,
-    has_prefixed_tag,
-    is_valid_tag,
-)
-from relabel_plugin.io.records import ParsedLine, Record, omit_keys
+from relabel_plugin.formats.edits import Edit, Edits
+from relabel_plugin.formats.mention_documents import RECORD_KEYS, iter_tokenized
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.formats.tags import TagScheme, decode_tags, has_prefixed_tag, is_valid_tag
+from relabel_plugin.io.records import Record, omit_keys
 
 _TOKEN_COLUMNS = ("tokens", "words")
 
@@ -59,39 +53,35 @@ class _Dataset:
 
 
 def _find_columns(source: Source) -> tuple[str, str] | None:
-    keys, tag_columns = (
-        source.sample_keys,
-        [source.tag_column] if source.tag_column else TAG_COLUMNS,
-    )
+    tag_columns = [source.tag_column] if source.tag_column else TAG_COLUMNS
     pairs = ((tokens, tags) for tokens in _TOKEN_COLUMNS for tags in tag_columns)
-    return next((pair for pair in pairs if keys.issuperset(pair)), None)
+    return next((pair for pair in pairs if source.sample_keys.issuperset(pair)), None)
 
 
-def _read(source: Source) -> Iterator[ParsedLine]:
+def _read(source: Source) -> Parsed[Record]:
     return parse_items(source.read_objects(), _Dataset(source).make_records)
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
+def _write(records: Iterable[Record], output: Output) -> None:
     """The tags are strings. Integers would differ between the files of one dataset."""
     scheme = TagScheme()
     rows = (
-        metadata | {"tokens": tokens, "ner_tags": scheme.encode(mentions, len(tokens), losses)}
-        for tokens, mentions, metadata in iter_tokenized(records, losses)
+        metadata | {"tokens": tokens, "ner_tags": scheme.encode(mentions, len(tokens), output)}
+        for tokens, mentions, metadata in iter_tokenized(records, output)
     )
-    rewriting.write_objects(output, rows)
+    output.write_objects(rows)
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
+def _rewrite(source: Source, edits: Edits, output: Output) -> None:
     dataset = _Dataset(source)
     rows = (row for _, row in source.read_objects() if isinstance(row, dict))
     scheme = TagScheme.from_sentences(map(dataset.get_tags, rows))
 
-    def update(row: Record) -> None:
-        old = dataset.get_tags(row)
-        if (tags := scheme.correct_tags(old, next(records), losses)) != old:
-            row[dataset.tag_column] = dataset.labels.encode(tags, row[dataset.tag_column], losses)
+    def edit_row(row: Record, edits: list[Edit], output: Output) -> None:
+        tags = scheme.edit_tags(dataset.get_tags(row), edits, output)
+        row[dataset.tag_column] = dataset.labels.encode(tags, row[dataset.tag_column], output)
 
-    rewriting.rewrite_objects(source, output, update)
+    output.rewrite_objects(source, edits, edit_row)
 
 
 def _detect(source: Source) -> bool:
@@ -103,4 +93,4 @@ def _detect(source: Source) -> bool:
     )
 
 
-FORMAT = FileFormat(_detect, _read, _write, _rewrite)
+FORMAT = RecordFormat(_detect, _read, _write, _rewrite)

@@ -1,25 +1,18 @@
 """What the formats with one JSON object for each document have in common."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import Losses, parse_items
-from relabel_plugin.formats.document import (
-    Document,
-    Edits,
-    EditSupplier,
-    ParsedDocument,
-    make_initial_edits,
-)
-from relabel_plugin.formats.source import Source
-from relabel_plugin.io.records import ParsedLine, Record, iter_valid_records
+from relabel_plugin.formats.edits import DocumentEdits
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.io.records import Record, iter_valid_records
 from relabel_plugin.text import format_1
+from relabel_plugin.text.document import Document
 
 ObjectParser = Callable[[Record, Source], Document | None]  # `None` if it is not an example
-ObjectEditor = Callable[[Record, Edits, Losses], None]
+ObjectEditor = Callable[[Record, DocumentEdits, Output], None]
 
 
 class Grouping(NamedTuple):
@@ -32,79 +25,53 @@ class Grouping(NamedTuple):
     get_key: Callable[[Record], Hashable]
     merge: Callable[[Record | None, Record, Source], Record]
 
+    def merge_objects(self, source: Source) -> Parsed[Record]:
+        """A group has the position of its first member."""
+        groups: dict[Hashable, Any] = {}
+        for line_number, item in source.read_objects():
+            if isinstance(item, dict) and (key := self.get_key(item)):
+                first_line_number, merged = groups.get(key, (line_number, None))
+                try:
+                    groups[key] = first_line_number, self.merge(merged, item, source)
+                except MalformedRecordError as error:
+                    yield line_number, error
+            elif groups:
+                groups[line_number] = line_number, item
+            else:
+                yield line_number, item
+        yield from groups.values()
 
-_NO_GROUPING = Grouping(lambda item: None, lambda merged, item, source: item)
+    def spread_edits(self, source: Source, edits: Mapping[int, Any]) -> dict[int, DocumentEdits]:
+        """Each member of a group gets the edits of the whole group."""
+        spread = {}
+        first_numbers: dict[Hashable, int] = {}
+        for number, item in iter_valid_records(source.path, source.read_objects()):
+            key = None if format_1.is_enabled() else self.get_key(item)
+            if (first_number := first_numbers.setdefault(key or number, number)) in edits:
+                spread[number] = edits[first_number]
+        return spread
 
 
 def read_documents(
-    parse_object: ObjectParser, source: Source, grouping: Grouping = _NO_GROUPING
-) -> Iterator[ParsedDocument]:
-    grouping = _NO_GROUPING if format_1.is_enabled() else grouping
-    return parse_items(
-        _merge_objects(source, grouping), lambda item: filter(None, [parse_object(item, source)])
-    )
-
-
-def rewrite_documents(
-    parse_object: ObjectParser,
-    apply_edits: ObjectEditor,
-    source: Source,
-    get_edits: EditSupplier,
-    output: Path,
-    losses: Losses,
-    grouping: Grouping = _NO_GROUPING,
-) -> None:
-    """`apply_edits` is called on each member of a group, with the edits of the whole group."""
-    grouping = _NO_GROUPING if format_1.is_enabled() else grouping
-    edits_by_key: dict[Hashable, Edits] = {}
-    for line_number, item in iter_valid_records(source.path, _merge_objects(source, grouping)):
-        if (document := parse_object(item, source)) and (edits := get_edits(document)):
-            edits_by_key[grouping.get_key(item) or line_number] = edits
-    line_numbers = (line_number for line_number, _ in source.read_objects())
-
-    def update(item: Record) -> None:
-        line_number = next(line_numbers)
-        if edits := edits_by_key.get(grouping.get_key(item) or line_number):
-            apply_edits(item, edits, losses)
-
-    rewriting.rewrite_objects(source, output, update)
-
-
-def _merge_objects(source: Source, grouping: Grouping) -> Iterator[ParsedLine]:
-    """A group has the position of its first member. Prediction reads each object on its own."""
-    groups: dict[Hashable, Any] = {}
-    for line_number, item in source.read_objects():
-        key = None if source.is_unlabeled or not isinstance(item, dict) else grouping.get_key(item)
-        if key and isinstance(item, dict):
-            first_line_number, merged = groups.get(key, (line_number, None))
-            try:
-                groups[key] = first_line_number, grouping.merge(merged, item, source)
-            except MalformedRecordError as error:
-                yield line_number, error
-        elif groups:
-            groups[line_number] = line_number, item
-        else:
-            yield line_number, item
-    yield from groups.values()
+    parse_object: ObjectParser, source: Source, grouping: Grouping | None = None
+) -> Parsed[Document]:
+    """Prediction reads each object on its own."""
+    is_merged = not (source.is_unlabeled or format_1.is_enabled())
+    items = grouping.merge_objects(source) if grouping and is_merged else source.read_objects()
+    return parse_items(items, lambda item: filter(None, [parse_object(item, source)]))
 
 
 def encode_documents(
     documents: Iterable[Document],
-    make_empty_object: Callable[[Document, Losses], Record],
+    make_empty_object: Callable[[Document], Record],
     apply_edits: ObjectEditor,
-    losses: Losses,
+    output: Output,
 ) -> Iterator[Record]:
     for document in documents:
-        item = make_empty_object(document, losses)
-        apply_edits(item, make_initial_edits(document), losses)
+        item = make_empty_object(document)
+        apply_edits(item, DocumentEdits.from_annotations(document), output)
         yield item
 
 
 def omit_removed(items: list[Any], changes: Mapping[int, object]) -> list[Any]:
     return [item for index, item in enumerate(items) if changes.get(index, True) is not None]
-
-
-def find_mention_index(indices_by_id: Mapping[Any, int], mention_id: Any) -> int:
-    if mention_id not in indices_by_id:
-        raise MalformedRecordError(f"a relation refers to {mention_id!r}, which is not a mention")
-    return indices_by_id[mention_id]

@@ -2,37 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats.base import Losses, count_lost_keys
-from relabel_plugin.formats.document import (
-    Annotation,
-    Document,
-    DocumentFormat,
-    Edits,
-    EditSupplier,
-    ParsedDocument,
-    Relation,
-)
+from relabel_plugin.formats.base import DocumentFormat
+from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.hierarchy import select_terminal_labels
-from relabel_plugin.formats.json_documents import (
-    Grouping,
-    encode_documents,
-    read_documents,
-    rewrite_documents,
-)
-from relabel_plugin.formats.rewriting import write_objects
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.json_documents import Grouping, encode_documents, read_documents
+from relabel_plugin.formats.output import UNTYPED_LABEL, Output
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 from relabel_plugin.text import format_1
+from relabel_plugin.text.document import Document, Fact, Mention
 
 _UNLABELED_RELATION = "related"
 _NER_TEMPLATE = {"from_name": "label", "to_name": "text", "type": "labels"}
@@ -105,7 +92,7 @@ def _detect(source: Source) -> bool:
     )
 
 
-def _select_results(item: Record, unread: Losses) -> list[Record] | None:
+def _select_results(item: Record, unread: Counter[str]) -> list[Record] | None:
     """Of the ground truth, else of the last annotation, else of the best prediction."""
     task = validate_record(item, _Task)
     for key in ("annotations", "completions", "predictions"):
@@ -128,9 +115,8 @@ def _get_task_key(item: Record) -> Hashable:
     if not (_is_minimal(item) and item.get("annotation_id") and "id" in item):
         return None
     data = omit_keys(item, ("annotator", "created_at", "updated_at"))
-    return str(item["id"]), max(
-        (v for v in data.values() if isinstance(v, str)), key=len, default=""
-    )
+    texts = (value for value in data.values() if isinstance(value, str))
+    return str(item["id"]), max(texts, key=len, default="")
 
 
 def _select_later(selected: Record | None, item: Record, source: Source) -> Record:
@@ -139,7 +125,7 @@ def _select_later(selected: Record | None, item: Record, source: Source) -> Reco
     return ids[max(ids)]
 
 
-def _split_task(item: Record, unread: Losses) -> tuple[Record, list[Record] | None]:
+def _split_task(item: Record, unread: Counter[str]) -> tuple[Record, list[Record] | None]:
     """The task's data and its results, if it is annotated. JSON-MIN has both at the top level."""
     if not _is_minimal(item):
         return item["data"], _select_results(item, unread)
@@ -176,7 +162,7 @@ def _find_text_key(source: Source) -> str:
     match_counts, lengths = Counter[str](), Counter[str]()
     for item in source.sample_objects:
         with suppress(MalformedRecordError):  # reported with its line when it is read
-            data, results = _split_task(item, Losses())
+            data, results = _split_task(item, Counter())
             values = _parse_values(_select_regions(results or []))
             for key, text in data.items():
                 if isinstance(text, str):
@@ -202,8 +188,8 @@ def _parse_task(text_key: str, item: Record, source: Source) -> Document | None:
     links = [r for r in validate_record(results or [], list[_Result]) if r.type == "relation"]
     source.unread["results of other types"] += len(results or ()) - len(regions) - len(links)
     metadata = ({"id": item["id"]} if "id" in item else {}) | omit_keys(data, [text_key])
-    mentions = [Annotation(value.start, value.end, value.list_labels()) for value in values]
-    document = Document(text, mentions, [], metadata)
+    mentions = [Mention(value.start, value.end, value.list_labels()) for value in values]
+    document = Document(metadata.get("id", ""), text, metadata, mentions=mentions)
     indices: dict[Any, int | str] = {
         region["id"]: index for index, region in enumerate(regions) if region.get("id") is not None
     }
@@ -211,28 +197,22 @@ def _parse_task(text_key: str, item: Record, source: Source) -> Document | None:
         head, tail = indices.get(link.from_id, ""), indices.get(link.to_id, "")
         pairs = {"left": [(tail, head)], "bi": [(head, tail), (tail, head)]}
         for pair in pairs.get(link.direction, [(head, tail)]):
-            document.relations += [Relation(*pair, x) for x in link.labels or [_UNLABELED_RELATION]]
+            document.facts += [Fact(*pair, x) for x in link.labels or [_UNLABELED_RELATION]]
     return document.resolve_offsets([value.get_name(text) for value in values])
 
 
-def _make_empty_task(document: Document, losses: Losses) -> Record:
-    for mention in document.mentions:
-        count_lost_keys(losses, mention.extra)
-    return {"data": {"text": document.text} | document.metadata, "annotations": [{"result": []}]}
-
-
-def _encode_value(mention: Annotation, document: Document, old: Record) -> Record:
-    start, end = map(document.offsets.to_offset, (mention.start, mention.end))
-    labels = list(select_terminal_labels(mention.labels)) or [mention.get_label(Losses())]
+def _encode_value(mention: Mention, document: Document, old: Record) -> Record:
+    start, end = document.get_file_offsets(mention)
+    labels = list(select_terminal_labels(mention.labels)) or [UNTYPED_LABEL]
     name = {"text": document.get_name(mention)} if "text" in old else {}
     paths = [label.strip("/").split("/") for label in labels]
     types: Record = {"taxonomy": paths} if "taxonomy" in old else {"labels": labels}
     return old | {"start": start, "end": end} | name | types
 
 
-def _apply_edits(template: Record, item: Record, edits: Edits, losses: Losses) -> None:
+def _apply_edits(template: Record, item: Record, edits: DocumentEdits, output: Output) -> None:
     """`template` has the tag names and the type of a new region."""
-    document, (_, results) = edits.document, _split_task(item, Losses())
+    document, (_, results) = edits.document, _split_task(item, Counter())
     assert results is not None
     if _is_minimal(item) and item.get("annotation_id") != document.metadata.get("annotation_id"):
         return
@@ -261,13 +241,15 @@ def _apply_edits(template: Record, item: Record, edits: Edits, losses: Losses) -
         for key in dict.fromkeys([*keys, *(result["from_name"] for result in results)]):
             item[key] = [result["value"] for result in results if result["from_name"] == key]
         return
-    for index in (int(i) for relation in edits.new_relations for i in relation[:2]):
+    for index in (int(i) for relation in edits.new_facts for i in relation[:2]):
         regions[index]["id"] = regions[index].get("id") or next(new_ids)
     results[:] = _edit_relations(results, [region.get("id") for region in regions], edits)
 
 
-def _edit_relations(results: list[Record], region_ids: list[Any], edits: Edits) -> list[Record]:
-    def encode(relation: Relation) -> Record:
+def _edit_relations(
+    results: list[Record], region_ids: list[Any], edits: DocumentEdits
+) -> list[Record]:
+    def encode(relation: Fact) -> Record:
         ids = {"from_id": region_ids[int(relation.head)], "to_id": region_ids[int(relation.tail)]}
         return ids | {"type": "relation", "direction": "right", "labels": [relation.label]}
 
@@ -279,9 +261,9 @@ def _edit_relations(results: list[Record], region_ids: list[Any], edits: Edits) 
         direction_count = 2 if result.get("direction") == "bi" else 1
         label_count = len(result.get("labels") or [_UNLABELED_RELATION])
         own = [next(indices) for _ in range(direction_count * label_count)]
-        relations = [edits.document.relations[index] for index in own]
-        labels = [edits.relations.get(i, r.label) for i, r in zip(own, relations, strict=True)]
-        if not edits.relations.keys() & own:
+        relations = [edits.document.facts[index] for index in own]
+        labels = [edits.facts.get(i, r.label) for i, r in zip(own, relations, strict=True)]
+        if not edits.facts.keys() & own:
             edited.append(result)
         elif labels == labels[:label_count] * direction_count:
             kept = list(dict.fromkeys(filter(None, labels)))
@@ -289,30 +271,36 @@ def _edit_relations(results: list[Record], region_ids: list[Any], edits: Edits) 
         else:  # the two directions now differ
             pairs = zip(relations, labels, strict=True)
             edited += [encode(r._replace(label=label)) for r, label in pairs if label]
-    return edited + list(map(encode, edits.new_relations))
+    return edited + list(map(encode, edits.new_facts))
 
 
 _GROUPING = Grouping(_get_task_key, _select_later)
 
 
-def _read(source: Source) -> Iterator[ParsedDocument]:
+def _read(source: Source) -> Parsed[Document]:
     return read_documents(partial(_parse_task, _find_text_key(source)), source, _GROUPING)
 
 
-def _write(documents: Iterable[Document], output: Path, losses: Losses) -> None:
-    apply_edits = partial(_apply_edits, _NER_TEMPLATE)
-    tasks = encode_documents(documents, _make_empty_task, apply_edits, losses)
-    write_objects(output, tasks, as_array=True)
+def _write(documents: Iterable[Document], output: Output) -> None:
+    def make_task(document: Document) -> Record:
+        output.count_lost_keys(*(mention.metadata for mention in document.mentions))
+        return {
+            "data": {"text": document.text} | document.metadata,
+            "annotations": [{"result": []}],
+        }
+
+    tasks = encode_documents(documents, make_task, partial(_apply_edits, _NER_TEMPLATE), output)
+    output.write_objects(tasks, as_array=True)
 
 
-def _rewrite(source: Source, get_edits: EditSupplier, output: Path, losses: Losses) -> None:
+def _rewrite(source: Source, edits: Mapping[int, DocumentEdits], output: Output) -> None:
     """A new region needs the names of the project's tags, which any other region has."""
     items = (item for _, item in source.read_objects() if isinstance(item, dict))
-    regions = (r for item in items for r in _select_regions(_split_task(item, Losses())[1] or []))
+    regions = (r for item in items for r in _select_regions(_split_task(item, Counter())[1] or []))
     region = next(regions, {})
     template = {key: region.get(key, default) for key, default in _NER_TEMPLATE.items()}
-    functions = partial(_parse_task, _find_text_key(source)), partial(_apply_edits, template)
-    rewrite_documents(*functions, source, get_edits, output, losses, _GROUPING)
+    edits = _GROUPING.spread_edits(source, edits)
+    output.rewrite_objects(source, edits, partial(_apply_edits, template))
 
 
 FORMAT = DocumentFormat(_detect, _read, _write, _rewrite)

@@ -1,31 +1,20 @@
 """Prodigy's JSON lines, from `ner.manual`, `spans.manual` and `rel.manual`."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import msgspec
 
-from relabel_plugin.formats.base import Losses
-from relabel_plugin.formats.document import (
-    Annotation,
-    Document,
-    DocumentFormat,
-    Edits,
-    Relation,
-    find_token_span,
-)
-from relabel_plugin.formats.json_documents import (
-    Grouping,
-    encode_documents,
-    read_documents,
-    rewrite_documents,
-)
-from relabel_plugin.formats.rewriting import write_objects
+from relabel_plugin.formats.base import DocumentFormat
+from relabel_plugin.formats.edits import DocumentEdits
+from relabel_plugin.formats.json_documents import Grouping, encode_documents, read_documents
+from relabel_plugin.formats.output import Output
 from relabel_plugin.formats.source import Source
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 from relabel_plugin.text import format_1
+from relabel_plugin.text.document import Document, Fact, Mention, find_token_span
 
 _TASK_KEYS = ("text", "tokens", "spans", "relations", "answer")
 _SPAN_KEYS = ("start", "end", "label", "text", "token_start", "token_end")
@@ -125,10 +114,12 @@ def _parse_task(item: Record, source: Source) -> Document | None:
     source.unread["spans that were not accepted"] += len(task.spans or ()) - len(accepted)
     spans = [span for span, _ in accepted]
     mentions = [
-        Annotation(s.start, s.end, [s.label] if s.label else [], omit_keys(given, _SPAN_KEYS))
+        Mention(s.start, s.end, [s.label] if s.label else [], omit_keys(given, _SPAN_KEYS))
         for s, given in accepted
     ]
-    document = Document(task.text, mentions, metadata=omit_keys(item, _TASK_KEYS))
+    document = Document(
+        item.get("id", ""), task.text, omit_keys(item, _TASK_KEYS), mentions=mentions
+    )
     indices: dict[tuple, int | str] = {
         (span.start, span.end): index for index, span in enumerate(spans)
     }
@@ -136,12 +127,12 @@ def _parse_task(item: Record, source: Source) -> Document | None:
         # A relation may attach to a token that is not in `spans`.
         ends = relation.head_span, relation.child_span
         head, tail = (indices.get((span.start, span.end), "") if span else "" for span in ends)
-        document.relations.append(Relation(head, tail, relation.label))
+        document.facts.append(Fact(head, tail, relation.label))
     names = [span.text for span in spans]
     return document.resolve_offsets(names) if any(names) else document
 
 
-def _make_empty_task(document: Document, losses: Losses) -> Record:
+def _make_empty_task(document: Document) -> Record:
     text = document.text
     tokens = [
         {"text": text[s:e], "start": s, "end": e, "id": index, "ws": text[e : e + 1].isspace()}
@@ -151,19 +142,19 @@ def _make_empty_task(document: Document, losses: Losses) -> Record:
     return task | omit_keys(document.metadata, _TASK_KEYS)
 
 
-def _apply_edits(task: Record, edits: Edits, losses: Losses) -> None:
+def _apply_edits(task: Record, edits: DocumentEdits, output: Output) -> None:
     """`task` may have only some of the document's annotations, so they are found by value."""
     document, spans = edits.document, task.get("spans") or []
     relations = task.get("relations") or []
     tokens = [_get_span_key(token)[:2] for token in task.get("tokens") or ()]
 
-    def locate(mention: Annotation) -> Record | None:
-        start, end = map(document.offsets.to_offset, (mention.start, mention.end))
+    def locate(mention: Mention) -> Record | None:
+        start, end = document.get_file_offsets(mention)
         if not tokens:
             return {"start": start, "end": end}
         first, last = find_token_span(tokens, start, end)
         if first == last or not start <= tokens[first][0] < tokens[last - 1][1] <= end:
-            losses["mentions that split one of Prodigy's tokens"] += 1
+            output.warnings["mentions that split one of Prodigy's tokens"] += 1
             return None
         return {"start": start, "end": end, "token_start": first, "token_end": last - 1}
 
@@ -171,15 +162,14 @@ def _apply_edits(task: Record, edits: Edits, losses: Losses) -> None:
         if isinstance(index, str):
             return ()
         mention = document.mentions[index]
-        offsets = map(document.offsets.to_offset, (mention.start, mention.end))
-        return (*offsets, next(iter(mention.labels), None))
+        return (*document.get_file_offsets(mention), next(iter(mention.labels), None))
 
     # By key. A relation to a token that is not a mention has an empty key for it.
     extents = {get_key(index)[:2] for index in range(len(document.mentions))} if relations else ()
     labels: dict[tuple, str | None] = {
         (get_key(relation.head)[:2], get_key(relation.tail)[:2], relation.label): label
-        for index, label in edits.relations.items()
-        for relation in [document.relations[index]]
+        for index, label in edits.facts.items()
+        for relation in [document.facts[index]]
     }
     for relation in relations:
         *arguments, label = _get_relation_key(relation)
@@ -199,23 +189,22 @@ def _apply_edits(task: Record, edits: Edits, losses: Losses) -> None:
         is_resized = (mention.start, mention.end) != (old.start, old.end)
         if (location := locate(mention) if is_resized else {}) is None:
             continue
-        change = location | {"label": mention.get_label(losses)}
+        change = location | {"label": output.select_label(mention)}
         for relation, name in product(relations, _ARGUMENTS):
             if _get_span_key(relation.get(f"{name}_span"))[:2] == key[:2]:
                 relation[f"{name}_span"] |= change
                 relation |= {name: location["token_end"]} if "token_end" in location else {}
         for span in own:
             span |= change | ({"text": document.get_name(mention)} if "text" in span else {})
-    is_new_file = edits.new_mentions is document.mentions
     for mention in edits.new_mentions:
         if location := locate(mention):
-            extra = omit_keys(mention.extra, _SPAN_KEYS) if is_new_file else {}
-            spans.append(location | {"label": mention.get_label(losses)} | extra)
-    for *arguments, label in edits.new_relations:
+            metadata = omit_keys(mention.metadata, _SPAN_KEYS)
+            spans.append(location | {"label": output.select_label(mention)} | metadata)
+    for *arguments, label in edits.new_facts:
         relation = {}
         for name, argument in zip(_ARGUMENTS, arguments, strict=True):
             mention = document.mentions[int(argument)]
-            span = (locate(mention) or {}) | {"label": mention.get_label(Losses())}
+            span = (locate(mention) or {}) | {"label": Output(Path()).select_label(mention)}
             relation |= {name: span.get("token_end"), f"{name}_span": span}
         relations.append(relation | {"label": label})
     task["spans"] = [span for span in spans if not any(span is other for other in removed)]
@@ -225,14 +214,14 @@ def _apply_edits(task: Record, edits: Edits, losses: Losses) -> None:
         task["relations"] = [relation for relation in relations if relation["label"] is not None]
 
 
-def _write(documents: Iterable[Document], output: Path, losses: Losses) -> None:
-    write_objects(output, encode_documents(documents, _make_empty_task, _apply_edits, losses))
+def _write(documents: Iterable[Document], output: Output) -> None:
+    output.write_objects(encode_documents(documents, _make_empty_task, _apply_edits, output))
+
+
+def _rewrite(source: Source, edits: Mapping[int, DocumentEdits], output: Output) -> None:
+    output.rewrite_objects(source, _GROUPING.spread_edits(source, edits), _apply_edits)
 
 
 _GROUPING = Grouping(_get_input_key, _merge_tasks)
-FORMAT = DocumentFormat(
-    _detect,
-    partial(read_documents, _parse_task, grouping=_GROUPING),
-    _write,
-    partial(rewrite_documents, _parse_task, _apply_edits, grouping=_GROUPING),
-)
+_read = partial(read_documents, _parse_task, grouping=_GROUPING)
+FORMAT = DocumentFormat(_detect, _read, _write, _rewrite)

@@ -1,24 +1,15 @@
 """PubTator: a title and an abstract, then a line for each mention and for each relation."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import Losses, count_lost_keys
-from relabel_plugin.formats.document import (
-    Annotation,
-    Document,
-    DocumentFormat,
-    Edits,
-    EditSupplier,
-    ParsedDocument,
-    Relation,
-    make_initial_edits,
-)
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import DocumentFormat
+from relabel_plugin.formats.edits import DocumentEdits
+from relabel_plugin.formats.output import Output, make_line_writer
+from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.text.document import Document, Fact, Mention
 
 _TEXT_LINE = re.compile(r"([^|\t]+)\|([ta])\|(.*)")
 _NO_ENTITY = ("", "-", "-1")
@@ -42,11 +33,11 @@ class _Article:
 
     def make_document(self) -> Document:
         rows = list(self.mention_rows.values())
-        mentions = [Annotation(int(row[1]), int(row[2]), [row[4]]) for row in rows]
+        mentions = [Mention(int(row[1]), int(row[2]), [row[4]]) for row in rows]
         indices: dict[str, int] = {}
         for index, row in enumerate(rows):
             if (entity := "".join(row[5:6]).strip()) not in _NO_ENTITY:
-                mentions[index].extra["entity"] = entity
+                mentions[index].metadata["entity"] = entity
                 indices[entity] = index
         arguments = {cell for row in self.relation_rows.values() for cell in row[2:4]}
         parts: dict[str, list[str]] = {}  # a composite mention has several ids
@@ -54,15 +45,16 @@ class _Article:
             for part in sorted(arguments.intersection(re.split(r"[|,;]", entity)) - {entity}):
                 parts.setdefault(entity, []).append(part)
                 indices.setdefault(part, index)
-        relations = [
-            Relation(indices.get(head, head), indices.get(tail, tail), label)
+        facts = [
+            Fact(indices.get(head, head), indices.get(tail, tail), label)
             for _, label, head, tail, *_ in self.relation_rows.values()
         ]
         passages = self.passages if any(self.passages[1:]) else self.passages[:1]
         # The offsets count the spaces that end a title, unless an editor has added them.
         texts = " ".join(passages), " ".join(passage.rstrip(" ") for passage in passages)
         text = max(texts, key=lambda t: sum(t[int(r[1]) : int(r[2])] == r[3] for r in rows))
-        document = Document(text, mentions, relations, {"id": self.id}, has_document_facts=True)
+        document = Document(self.id, text, {"id": self.id}, mentions=mentions, facts=facts)
+        document.has_document_facts = True
         document.symmetric_labels, document.entity_parts = _SYMMETRIC_LABELS, parts
         return document.resolve_offsets([row[3] for row in rows])
 
@@ -71,7 +63,7 @@ def _detect(source: Source) -> bool:
     return any(_TEXT_LINE.match(line) for line in source.sample_lines[:2])
 
 
-def _iter_articles(source: Source) -> Iterator[tuple[int, _Article | MalformedRecordError]]:
+def _iter_articles(source: Source) -> Parsed[_Article]:
     article = None
     for line_number, line in source.read_lines():
         if line.isspace():
@@ -96,78 +88,70 @@ def _iter_articles(source: Source) -> Iterator[tuple[int, _Article | MalformedRe
     yield from [(article.first_line_number, article)] if article else ()
 
 
-def _read(source: Source) -> Iterator[ParsedDocument]:
-    for line_number, article in _iter_articles(source):
-        yield line_number, article.make_document() if isinstance(article, _Article) else article
+def _read(source: Source) -> Parsed[Document]:
+    return parse_items(_iter_articles(source), lambda article: [article.make_document()])
 
 
 def _flatten(text: str) -> str:
     return re.sub(r"[\t\r\n]", " ", text)
 
 
-def _encode_mention(mention: Annotation, document: Document, losses: Losses) -> list[str]:
-    offsets = map(document.offsets.to_offset, (mention.start, mention.end))
-    return [
-        *map(str, offsets),
-        *map(_flatten, (document.get_name(mention), mention.get_label(losses))),
-    ]
+def _encode_mention(mention: Mention, document: Document, output: Output) -> list[str]:
+    cells = *document.get_file_offsets(mention), document.get_name(mention)
+    return [_flatten(str(cell)) for cell in (*cells, output.select_label(mention))]
 
 
-def _iter_new_lines(article_id: str, edits: Edits, losses: Losses) -> Iterator[str]:
+def _iter_new_lines(article_id: str, edits: DocumentEdits, output: Output) -> Iterator[str]:
     for mention in edits.new_mentions:
-        cells = _encode_mention(mention, edits.document, losses)
-        yield "\t".join([article_id, *cells, _flatten(str(mention.extra.get("entity", "-")))])
-    for *arguments, label in edits.new_relations:
-        entities = [edits.document.mentions[int(i)].extra.get("entity") for i in arguments]
+        cells = _encode_mention(mention, edits.document, output)
+        yield "\t".join([article_id, *cells, _flatten(str(mention.metadata.get("entity", "-")))])
+    for *arguments, label in edits.new_facts:
+        entities = [edits.document.mentions[int(i)].metadata.get("entity") for i in arguments]
         if all(entities):
             yield "\t".join([article_id, _flatten(label), *map(str, entities)])
         else:
-            losses["relations of a mention that has no entity id"] += 1
+            output.warnings["relations of a mention that has no entity id"] += 1
 
 
-def _write(documents: Iterable[Document], output: Path, losses: Losses) -> None:
-    def iter_lines() -> Iterator[str]:
-        for number, document in enumerate(documents, 1):
-            article_id = re.sub(r"[|\s]", "_", str(document.metadata.get("id") or number))
-            count_lost_keys(losses, document.metadata, ["id"])
-            for mention in document.mentions:
-                count_lost_keys(losses, mention.extra, ["entity"])
-            for index in (int(i) for relation in document.relations for i in relation[:2]):
-                document.mentions[index].extra.setdefault("entity", f"E{index}")
-            text = re.sub(r"[\r\n]", " ", document.text)
-            losses["texts whose line breaks became spaces"] += text != document.text
-            starts = (i for i in document.find_sentence_starts()[1:] if text[i - 1] == " ")
-            start = next(starts, len(text) + 1)
-            yield f"{article_id}|t|{text[: start - 1]}\n{article_id}|a|{text[start:]}"
-            yield from _iter_new_lines(article_id, make_initial_edits(document), losses)
-            yield ""
-
-    rewriting.write_lines(output, iter_lines())
+@make_line_writer
+def _write(documents: Iterable[Document], output: Output) -> Iterator[str]:
+    for number, document in enumerate(documents, 1):
+        article_id = re.sub(r"[|\s]", "_", str(document.id or number))
+        output.count_lost_keys(document.metadata, stored=["id"])
+        output.count_lost_keys(*(m.metadata for m in document.mentions), stored=["entity"])
+        for index in (int(i) for relation in document.facts for i in relation[:2]):
+            document.mentions[index].metadata.setdefault("entity", f"E{index}")
+        text = output.remove_line_breaks(document.text)
+        starts = (i for i in document.find_sentence_starts()[1:] if text[i - 1] == " ")
+        start = next(starts, len(text) + 1)
+        yield f"{article_id}|t|{text[: start - 1]}\n{article_id}|a|{text[start:]}"
+        yield from _iter_new_lines(article_id, DocumentEdits.from_annotations(document), output)
+        yield ""
 
 
-def _rewrite(source: Source, get_edits: EditSupplier, output: Path, losses: Losses) -> None:
-    def iter_replacements(article: _Article) -> list[rewriting.Replacement]:
-        edits = get_edits(article.make_document())
-        mention_rows, relation_rows = (
-            [*article.mention_rows.items()],
-            [*article.relation_rows.items()],
-        )
-        lines: dict[int, list[str]] = {}
-        for index, mention in edits.mentions.items():
-            number, row = mention_rows[index]
-            cells = _encode_mention(mention, edits.document, losses) if mention else []
-            lines[number] = ["\t".join([row[0], *cells, *row[5:]])] if mention else []
-        for index, label in edits.relations.items():
-            number, row = relation_rows[index]
-            lines[number] = ["\t".join([row[0], _flatten(label), *row[2:]])] if label else []
-        if added := list(_iter_new_lines(article.id, edits, losses)):
-            lines.setdefault(article.last_line_number, [article.last_line]).extend(added)
-        return [(number, "\n".join(lines[number]) or None) for number in sorted(lines)]
+def _edit_article(article: _Article, edits: DocumentEdits, output: Output) -> dict[int, str]:
+    """The new text of each changed line."""
+    mention_rows, relation_rows = [*article.mention_rows.items()], [*article.relation_rows.items()]
+    lines = {}
+    for index, mention in edits.mentions.items():
+        number, row = mention_rows[index]
+        cells = _encode_mention(mention, edits.document, output) if mention else []
+        lines[number] = "\t".join([row[0], *cells, *row[5:]]) if mention else ""
+    for index, label in edits.facts.items():
+        number, row = relation_rows[index]
+        lines[number] = "\t".join([row[0], _flatten(label), *row[2:]]) if label else ""
+    if added := list(_iter_new_lines(article.id, edits, output)):
+        last_line = lines.get(article.last_line_number, article.last_line)
+        lines[article.last_line_number] = "\n".join(filter(None, [last_line, *added]))
+    return lines
 
-    articles = (article for _, article in _iter_articles(source) if isinstance(article, _Article))
-    rewriting.rewrite_lines(
-        source.path, output, (r for a in articles for r in iter_replacements(a))
-    )
+
+def _rewrite(source: Source, edits: Mapping[int, DocumentEdits], output: Output) -> None:
+    lines: dict[int, str] = {}
+    for number, article in _iter_articles(source):
+        if number in edits and isinstance(article, _Article):
+            lines |= _edit_article(article, edits[number], output)
+    output.rewrite_lines(source, lines)
 
 
 FORMAT = DocumentFormat(_detect, _read, _write, _rewrite)

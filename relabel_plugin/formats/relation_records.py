@@ -1,12 +1,13 @@
 """The relation record: a sentence, its head and tail entities, and a relation."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from relabel_plugin.errors import InvalidExampleError, MalformedRecordError
+from relabel_plugin.formats.edits import Edit
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 from relabel_plugin.text import format_1, spans
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, parse_language
@@ -18,7 +19,7 @@ NA_NAMES = ("NA", "no_relation", "None", "Other")
 EntityKey = str | int
 
 
-class Entity(msgspec.Struct, gc=False):
+class ArgumentFields(msgspec.Struct, gc=False):
     pos: tuple[int, int] | None = None
     id: str | int | None = None
     name: str | None = None
@@ -30,9 +31,9 @@ class Entity(msgspec.Struct, gc=False):
         return [label for part in parts if (label := part.strip())]
 
 
-class Line(msgspec.Struct, gc=False):
-    h: Entity
-    t: Entity
+class RelationRecord(msgspec.Struct, gc=False):
+    h: ArgumentFields
+    t: ArgumentFields
     token: list[str] | None = None
     tokens: list[str] | None = None  # an alias of `token`
     text: str | None = None
@@ -43,6 +44,9 @@ class Line(msgspec.Struct, gc=False):
     def get_tokens_or_text(self) -> list[str] | str:
         tokens = self.tokens if self.token is None else self.token
         return spans.select_tokens_or_text(tokens, self.text)
+
+
+SCHEMA = RelationRecord
 
 
 class _EntityKeys(msgspec.Struct, kw_only=True):
@@ -63,7 +67,7 @@ class Occurrence(NamedTuple):
     relation: str | None
     verified: bool
     text: str | None  # the source of `tokens`
-    entities: tuple[Entity, ...] = ()  # the record's head and tail
+    entities: tuple[ArgumentFields, ...] = ()  # the record's head and tail
 
 
 def expand_bag_record(record: Record) -> Sequence[Record]:
@@ -83,7 +87,7 @@ def expand_bag_record(record: Record) -> Sequence[Record]:
 
 def parse_record(record: Record, default_language: str = DEFAULT_LANGUAGE) -> Occurrence:
     """Raises `InvalidExampleError` if an entity's span is invalid or its name is not found."""
-    line = validate_record(record, Line)
+    line = validate_record(record, RelationRecord)
     tokens_or_text = line.get_tokens_or_text()
     if isinstance(tokens_or_text, str):
         _resolve_offsets(tokens_or_text, [line.h, line.t])
@@ -105,7 +109,7 @@ def parse_record(record: Record, default_language: str = DEFAULT_LANGUAGE) -> Oc
 
 
 def standardize_spans(record: Record, convention: str) -> None:
-    line = validate_record(record, Line)
+    line = validate_record(record, RelationRecord)
     given = {key: e.pos for key, e in (("h", line.h), ("t", line.t)) if e.pos is not None}
     shifted = spans.shift_spans(line.get_tokens_or_text(), list(given.values()), convention)
     if convention == "characters" and not isinstance(tokens := line.get_tokens_or_text(), str):
@@ -114,7 +118,19 @@ def standardize_spans(record: Record, convention: str) -> None:
         record[key]["pos"] = list(span)
 
 
-def _find_entity_spans(tokens_or_text: Sequence[str], entity: Entity) -> list[Span]:
+def get_original_labels(record: Record, edit: Edit) -> tuple[str, ...]:
+    return (label,) if isinstance(label := record.get("original_relation"), str) else ()
+
+
+def edit_record(record: Record, edits: Iterable[Edit]) -> None:
+    """The record keeps its first label as `original_relation`."""
+    for edit in edits:
+        record.setdefault("original_relation", record["relation"])
+        record["relation"] = edit.label or record["relation"]
+        edit.write_mark(record)
+
+
+def _find_entity_spans(tokens_or_text: Sequence[str], entity: ArgumentFields) -> list[Span]:
     if entity.pos is not None:
         spans.check_span(tokens_or_text, entity.pos, entity.name)
         return [entity.pos]
@@ -127,7 +143,7 @@ def _select_pair(heads: list[Span], tails: list[Span]) -> tuple[Span, Span]:
     return (select_last_pair if format_1.is_release_0_1() else select_nearest_pair)(heads, tails)
 
 
-def _resolve_offsets(text: str, entities: list[Entity]) -> None:
+def _resolve_offsets(text: str, entities: list[ArgumentFields]) -> None:
     located = [entity for entity in entities if entity.pos is not None]
     given = [(*entity.pos, entity.name) for entity in located if entity.pos]
     for entity, span in zip(located, spans.resolve_offsets(text, given), strict=True):
@@ -135,7 +151,7 @@ def _resolve_offsets(text: str, entities: list[Entity]) -> None:
 
 
 def _find_names_inside_tokens(
-    tokens_or_text: Sequence[str], line: Line
+    tokens_or_text: Sequence[str], line: RelationRecord
 ) -> tuple[list[str], list[Span]]:
     """Find names that share a token with punctuation, and split that token."""
     text = tokens_or_text if isinstance(tokens_or_text, str) else " ".join(tokens_or_text)
@@ -150,7 +166,7 @@ def _find_names_inside_tokens(
     return spans.split_on_spaces(text, _select_pair(*entity_spans))
 
 
-def _get_entity_key(entity: Entity, tokens: list[str], span: Span) -> EntityKey:
+def _get_entity_key(entity: ArgumentFields, tokens: list[str], span: Span) -> EntityKey:
     if entity.id is not None and entity.id != "":
         return entity.id
     name = entity.name or " ".join(tokens[span[0] : span[1]])

@@ -5,19 +5,14 @@ The head is e1. A label keeps its direction, as in `Cause-Effect(e2,e1)`, for th
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import pairwise
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import (
-    FileFormat,
-    Losses,
-    count_lost_keys,
-    count_lost_marks,
-)
-from relabel_plugin.formats.document import RECORD_KEYS
-from relabel_plugin.formats.relations import iter_occurrences, make_document
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.base import RecordFormat
+from relabel_plugin.formats.edits import Edits
+from relabel_plugin.formats.output import Output, make_line_writer
+from relabel_plugin.formats.relation_documents import iter_occurrences
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io.records import ParsedLine, Record
 
 _SENTENCE_LINE = re.compile(r'\s*(\d+)[\t ]+"(.*)"\s*')
@@ -44,60 +39,43 @@ def _parse_sentence(example_id: str, marked_text: str) -> Record | MalformedReco
     return record
 
 
-def _iter_examples(source: Source) -> Iterator[tuple[ParsedLine, int | None]]:
-    """Each example, with the number of its relation's line. The test file has no such lines."""
-    example: ParsedLine | None = None
-    relation_line_number = None
+def _read(source: Source) -> Parsed[Record]:
+    """The test file has no lines for the relations."""
+    example: list[ParsedLine] = []  # the last one, until its lines end
+    record: Record | None = None
     for line_number, line in source.read_lines():
         if match := _SENTENCE_LINE.fullmatch(line):
-            yield from [(example, relation_line_number)] if example else ()
-            example, relation_line_number = (line_number, _parse_sentence(*match.groups())), None
+            yield from example
+            example = [(line_number, parsed := _parse_sentence(*match.groups()))]
+            record = parsed if isinstance(parsed, dict) else {}
         elif line.startswith(_COMMENT_PREFIX) or line.isspace():
-            if (
-                example
-                and isinstance(example[1], dict)
-                and (text := line.partition(":")[2].strip())
-            ):
-                example[1]["comment"] = text
-        elif example and relation_line_number is None and "<e1>" not in line:
-            relation_line_number = line_number
-            if isinstance(example[1], dict):
-                example[1]["relation"] = line.strip()
+            if record and (comment := line.partition(":")[2].strip()):
+                record["comment"] = comment
+        elif record is not None and "relation" not in record and "<e1>" not in line:
+            record["relation"] = line.strip()
         else:
-            yield (
-                (line_number, MalformedRecordError("expected a number and a quoted sentence")),
-                None,
-            )
-    yield from [(example, relation_line_number)] if example else ()
+            yield line_number, MalformedRecordError("expected a number and a quoted sentence")
+    yield from example
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
-    def iter_lines() -> Iterator[str]:
-        for number, (record, occurrence) in enumerate(iter_occurrences(records, losses), 1):
-            count_lost_keys(losses, record, RECORD_KEYS | {"comment"})
-            document = make_document(record, occurrence)
-            text = re.sub(r"[\r\n]", " ", document.text)
-            losses["texts whose line breaks became spaces"] += text != document.text
-            marks = [(m.start, 1, f"<e{n}>") for n, m in enumerate(document.mentions, 1)]
-            marks += [(m.end, 0, f"</e{n}>") for n, m in enumerate(document.mentions, 1)]
-            for offset, _, mark in sorted(marks, reverse=True):
-                text = text[:offset] + mark + text[offset:]
-            comment = " ".join([f"{_COMMENT_PREFIX}:", *str(record.get("comment", "")).split()])
-            yield f'{number}\t"{text}"\n{occurrence.relation}\n{comment}\n'
-
-    rewriting.write_lines(output, iter_lines())
+@make_line_writer
+def _write(records: Iterable[Record], output: Output) -> Iterator[str]:
+    for number, (occurrence, document) in enumerate(iter_occurrences(records, output), 1):
+        output.count_lost_keys(document.metadata, stored=["comment"])
+        text = output.remove_line_breaks(document.text)
+        marks = [(m.start, 1, f"<e{n}>") for n, m in enumerate(document.mentions, 1)]
+        marks += [(m.end, 0, f"</e{n}>") for n, m in enumerate(document.mentions, 1)]
+        for offset, _, mark in sorted(marks, reverse=True):
+            text = text[:offset] + mark + text[offset:]
+        comment = [f"{_COMMENT_PREFIX}:", *str(document.metadata.get("comment", "")).split()]
+        yield f'{number}\t"{text}"\n{occurrence.relation}\n{" ".join(comment)}\n'
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
-    def iter_replacements() -> Iterator[rewriting.Replacement]:
-        for ((_, old), line_number), new in zip(_iter_examples(source), records, strict=True):
-            count_lost_marks(losses, [new])
-            if line_number and isinstance(old, dict) and old["relation"] != new["relation"]:
-                yield line_number, new["relation"]
-
-    rewriting.rewrite_lines(source.path, output, iter_replacements())
+def _rewrite(source: Source, edits: Edits, output: Output) -> None:
+    """A sentence's relation is on the next line that is neither blank nor a comment."""
+    lines = source.read_lines()
+    pairs = pairwise(n for n, x in lines if not (x.isspace() or x.startswith(_COMMENT_PREFIX)))
+    output.rewrite_lines(source, {after: edits[n][0].label for n, after in pairs if n in edits})
 
 
-FORMAT = FileFormat(
-    _detect, lambda source: (example for example, _ in _iter_examples(source)), _write, _rewrite
-)
+FORMAT = RecordFormat(_detect, _read, _write, _rewrite)

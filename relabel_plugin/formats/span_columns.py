@@ -4,26 +4,15 @@ The types are in column 4 of `shimaoka`. In `windowed` they are in column 5, aft
 """
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import partial
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import (
-    FileFormat,
-    Losses,
-    count_lost_keys,
-    count_lost_marks,
-)
-from relabel_plugin.formats.hierarchy import select_terminal_labels
-from relabel_plugin.formats.mentions import iter_tokenized
+from relabel_plugin.formats.base import RecordFormat
+from relabel_plugin.formats.edits import Edits
+from relabel_plugin.formats.mention_documents import iter_tokenized
+from relabel_plugin.formats.output import Output, make_line_writer
 from relabel_plugin.formats.source import Source
-from relabel_plugin.io.records import (
-    ParsedLine,
-    Record,
-    make_line_parser,
-    quote_tsv_cell,
-    split_tsv_line,
-)
+from relabel_plugin.io.records import Record, quote_tsv_cell, split_tsv_line
 
 
 def _detect_types_column(source: Source) -> int | None:
@@ -43,7 +32,7 @@ def _detect_types_column(source: Source) -> int | None:
     return 4 if 2 * excerpt_count > len(rows) else 3
 
 
-def _parse_line(line: str, types_column: int) -> Record:
+def _parse_line(types_column: int, line: str) -> list[Record]:
     cells = split_tsv_line(line)
     if len(cells) <= types_column:
         raise MalformedRecordError(
@@ -55,40 +44,31 @@ def _parse_line(line: str, types_column: int) -> Record:
         raise MalformedRecordError(f"the span {cells[:2]} is not two integers") from None
     tokens = [token for token in cells[2].split(" ") if token]  # U+00A0 is not a delimiter
     mention = {"start": start, "end": end, "labels": cells[types_column].split()}
-    return {"tokens": tokens, "mentions": [mention]}
+    return [{"tokens": tokens, "mentions": [mention]}]
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
-    def iter_lines() -> Iterator[str]:
-        for tokens, mentions, metadata in iter_tokenized(records, losses):
-            count_lost_keys(losses, metadata)
-            losses["sentences without a mention"] += not mentions
-            sentence = rewriting.join_words(tokens, losses)
-            for mention in mentions:
-                cells = sentence, rewriting.join_words(mention.labels, losses)
-                yield "\t".join([str(mention.start), str(mention.end), *map(quote_tsv_cell, cells)])
-
-    rewriting.write_lines(output, iter_lines())
+@make_line_writer
+def _write(records: Iterable[Record], output: Output) -> Iterator[str]:
+    for tokens, mentions, metadata in iter_tokenized(records, output):
+        output.count_lost_keys(metadata)
+        output.warnings["sentences without a mention"] += not mentions
+        sentence = output.join_words(tokens)
+        for mention in mentions:
+            cells = sentence, output.join_words(mention.labels)
+            yield "\t".join([str(mention.start), str(mention.end), *map(quote_tsv_cell, cells)])
 
 
-def _make_format(types_column: int, is_writable: bool) -> FileFormat:
-    def read(source: Source) -> Iterator[ParsedLine]:
-        parse_lines = make_line_parser(lambda line: [_parse_line(line, types_column)])
-        return parse_lines(source.read_lines())
+def _make_format(types_column: int, is_writable: bool) -> RecordFormat:
+    def rewrite(source: Source, edits: Edits, output: Output) -> None:
+        cells = {number: output.join_words(edit.list_labels()) for number, [edit] in edits.items()}
+        output.rewrite_column(source, types_column, cells)
 
-    def rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
-        def correct_cell(cell: str) -> str | None:
-            [mention] = next(records)["mentions"]
-            count_lost_marks(losses, [mention])
-            old, new = map(set, map(select_terminal_labels, (cell.split(), mention["labels"])))
-            return None if old == new else rewriting.join_words(mention["labels"], losses)
-
-        rewriting.rewrite_column(source, output, types_column, correct_cell)
-
-    def detect(source: Source) -> bool:
-        return _detect_types_column(source) == types_column
-
-    return FileFormat(detect, read, _write if is_writable else None, rewrite)
+    return RecordFormat(
+        lambda source: _detect_types_column(source) == types_column,
+        lambda source: source.parse_lines(partial(_parse_line, types_column)),
+        _write if is_writable else None,
+        rewrite,
+    )
 
 
 SHIMAOKA_FORMAT = _make_format(3, is_writable=True)

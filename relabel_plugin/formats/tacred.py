@@ -12,24 +12,13 @@ from typing import Any
 import msgspec
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats import rewriting
-from relabel_plugin.formats.base import (
-    FileFormat,
-    Losses,
-    count_lost_marks,
-    parse_items,
-)
+from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.class_labels import ClassLabels
-from relabel_plugin.formats.document import RECORD_KEYS, UNTYPED_LABEL
-from relabel_plugin.formats.relations import iter_occurrences
-from relabel_plugin.formats.source import Source
-from relabel_plugin.io.records import (
-    ParsedLine,
-    Record,
-    is_json_array,
-    omit_keys,
-    validate_record,
-)
+from relabel_plugin.formats.edits import Edit, Edits
+from relabel_plugin.formats.output import UNTYPED_LABEL, Output
+from relabel_plugin.formats.relation_documents import iter_occurrences
+from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.io.records import Record, is_json_array, omit_keys, validate_record
 from relabel_plugin.text import format_1
 
 _ROLES = {"h": "subj", "t": "obj"}
@@ -69,7 +58,7 @@ def _detect_end_offset(source: Source) -> int | None:
     )
 
 
-def _read(end_offset: int, source: Source) -> Iterator[ParsedLine]:
+def _read(end_offset: int, source: Source) -> Parsed[Record]:
     labels = {key: ClassLabels(source, key) for key in ("relation", "subj_type", "obj_type")}
 
     def parse_example(numbered_item: tuple[int, Record]) -> list[Record]:
@@ -88,37 +77,37 @@ def _read(end_offset: int, source: Source) -> Iterator[ParsedLine]:
     return parse_items(items, parse_example)
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
-    def iter_objects() -> Iterator[Record]:
-        occurrences, ids = iter_occurrences(records, losses, ["type"]), set()
-        for number, (record, occurrence) in enumerate(occurrences, 1):
-            given_id = str(record.get("id", number))
-            ids.add(example_id := f"{given_id}-{number}" if given_id in ids else given_id)
-            item: Record = {"id": example_id, "relation": occurrence.relation}
-            item["token"] = occurrence.tokens
-            for (key, role), offset in zip(_ROLES.items(), (0, 2), strict=True):
-                start, end = occurrence.spans[offset : offset + 2]
-                item |= {f"{role}_start": start, f"{role}_end": end - 1}
-                item[f"{role}_type"] = record[key].get("type", UNTYPED_LABEL)
-            yield item | omit_keys(record, RECORD_KEYS - {"text"} | {"id"})
-
-    rewriting.write_objects(output, iter_objects(), as_array=True)
+def _encode_examples(records: Iterable[Record], output: Output) -> Iterator[Record]:
+    ids = set()
+    for number, (occurrence, document) in enumerate(iter_occurrences(records, output, ["type"]), 1):
+        given_id = str(document.metadata.get("id", number))
+        ids.add(example_id := f"{given_id}-{number}" if given_id in ids else given_id)
+        item: Record = {"id": example_id, "relation": occurrence.relation}
+        item["token"] = occurrence.tokens
+        for role, entity, offset in zip(_ROLES.values(), occurrence.entities, (0, 2), strict=True):
+            start, end = occurrence.spans[offset : offset + 2]
+            item |= {f"{role}_start": start, f"{role}_end": end - 1}
+            item[f"{role}_type"] = entity.type or UNTYPED_LABEL
+        text = {} if occurrence.text is None else {"text": occurrence.text}
+        yield item | omit_keys(document.metadata, ["id"]) | text
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
+def _write(records: Iterable[Record], output: Output) -> None:
+    output.write_objects(_encode_examples(records, output), as_array=True)
+
+
+def _rewrite(source: Source, edits: Edits, output: Output) -> None:
     labels = ClassLabels(source, "relation")
 
-    def update(item: Record) -> None:
-        count_lost_marks(losses, [record := next(records)])
-        if record.get("relation") != labels.decode(old := item.get("relation")):
-            [item["relation"]] = labels.encode([record["relation"]], [old], losses)
+    def edit_example(item: Record, edits: list[Edit], output: Output) -> None:
+        [item["relation"]] = labels.encode([str(edits[0].label)], [item["relation"]], output)
 
-    rewriting.rewrite_objects(source, output, update)
+    output.rewrite_objects(source, edits, edit_example)
 
 
-INCLUSIVE_FORMAT = FileFormat(
+INCLUSIVE_FORMAT = RecordFormat(
     lambda source: _detect_end_offset(source) == 1, partial(_read, 1), _write, _rewrite
 )
-EXCLUSIVE_FORMAT = FileFormat(
+EXCLUSIVE_FORMAT = RecordFormat(
     lambda source: _detect_end_offset(source) == 0, partial(_read, 0), None, _rewrite
 )

@@ -5,18 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 
-from relabel_plugin.formats.base import Losses, count_lost_marks
-from relabel_plugin.formats.document import UNTYPED_LABEL, Annotation
-from relabel_plugin.formats.mentions import (
-    count_lost_non_entities,
-    get_mention_key,
-    make_annotation,
-    select_disjoint,
-)
+from relabel_plugin.formats.edits import Edit
+from relabel_plugin.formats.hierarchy import select_terminal_labels
+from relabel_plugin.formats.mention_records import OUTSIDE, edit_record
+from relabel_plugin.formats.output import UNTYPED_LABEL, Output
 from relabel_plugin.io.records import Record, omit_keys
+from relabel_plugin.text.document import Mention
 
-OUTSIDE = "O"
 _OUTSIDE_TAGS = (OUTSIDE, "0")
 _PREFIXED_TAG = re.compile(r"([BIMELSU])(?:(?:-|(?<=[BI])_)(.+))?")
 # Markup, a number, a placeholder, or a prefix in another case or position.
@@ -82,7 +79,7 @@ class TagScheme:
     inside: str = "I"
     end: str = "I"
     single: str = "B"
-    spellings: dict[frozenset[str], str] = field(default_factory=dict)  # the file's, by labels
+    spellings: dict[tuple[str, ...], str] = field(default_factory=dict)  # the file's, by labels
     outside: str = OUTSIDE
     separator: str = "-"
 
@@ -98,7 +95,7 @@ class TagScheme:
         separator = next((tag[1] for tag in distinct_tags if all(split_tag(tag))), "-")
         prefixes = {split_tag(tag)[0] for tag in distinct_tags}
         spellings = {
-            get_mention_key(Annotation(0, 0, list(_parse_labels(tag))))[2]: split_tag(tag)[1]
+            select_terminal_labels(_parse_labels(tag)): split_tag(tag)[1]
             for tag in reversed(distinct_tags)
         }
         inside = "M" if "M" in prefixes else "I"
@@ -112,44 +109,44 @@ class TagScheme:
             positions = "B", inside, "E", "S"
         return cls(*positions, spellings, outside, separator)
 
-    def encode(self, mentions: Iterable[Annotation], length: int, losses: Losses) -> list[str]:
-        tags, selected = [self.outside] * length, select_disjoint(mentions, losses)
+    def encode(self, mentions: Iterable[Mention], length: int, output: Output) -> list[str]:
+        tags, selected = [self.outside] * length, output.remove_overlaps(mentions)
         for mention in selected:
             start, size, name = mention.start, mention.end - mention.start, self._spell(mention)
             prefixes = [self.begin, *[self.inside] * (size - 2), self.end]
             prefixes = prefixes if size > 1 else [self.single]
-            if (
-                prefixes[0] == "I"
-                and start
-                and split_tag(tags[start - 1]) in (("I", name), ("B", name))
-            ):
+            previous = split_tag(tags[start - 1]) if start else None
+            if prefixes[0] == "I" and previous in (("I", name), ("B", name)):
                 prefixes[0] = "B"
             tags[start : mention.end] = [
                 self.separator.join(filter(None, (p, name))) for p in prefixes
             ]
-        stored = {get_mention_key(make_annotation(mention)) for mention in decode_tags(tags)}
-        lost_count = sum(get_mention_key(mention) not in stored for mention in selected)
-        losses["mentions whose boundary or label the tags alter"] += lost_count
+        stored = {_get_mention_key(Mention(**mention)) for mention in decode_tags(tags)}
+        lost_count = sum(_get_mention_key(mention) not in stored for mention in selected)
+        output.warnings["mentions whose boundary or label the tags alter"] += lost_count
         return tags
 
-    def correct_tags(self, tags: Sequence[str], record: Record, losses: Losses) -> list[str]:
-        """`tags` with the mentions of `record`. Tags that need no change keep their spelling."""
-        count_lost_marks(losses, record["mentions"])
-        count_lost_non_entities(losses, record)
-        old, new = ([*map(make_annotation, m)] for m in (decode_tags(tags), record["mentions"]))
-        if set(map(get_mention_key, old)) == set(map(get_mention_key, new)):
-            return list(tags)
-        before, after = self.encode(old, len(tags), Losses()), self.encode(new, len(tags), losses)
+    def edit_tags(self, tags: Sequence[str], edits: list[Edit], output: Output) -> list[str]:
+        """Tags that need no change keep their spelling."""
+        record = {"mentions": decode_tags(tags)}
+        before = self.encode([Mention(**m) for m in record["mentions"]], len(tags), Output(Path()))
+        edit_record(record, edits)
+        mentions = [Mention(m["start"], m["end"], m["labels"]) for m in record["mentions"]]
+        after = self.encode(mentions, len(tags), output)
         merged = [tag if b == a else a for tag, b, a in zip(tags, before, after, strict=True)]
         return merged if decode_tags(merged) == decode_tags(after) else after
 
-    def _spell(self, mention: Annotation) -> str:
-        specific_labels = get_mention_key(mention)[2]
+    def _spell(self, mention: Mention) -> str:
+        specific_labels = select_terminal_labels(mention.labels)
         if (spelling := self.spellings.get(specific_labels)) is not None:
             return spelling
         if self.begin:
             has_lists = not self.spellings or any("," in s for s in self.spellings.values())
-            name = ",".join(mention.labels if has_lists else sorted(specific_labels))
+            name = ",".join(mention.labels if has_lists else specific_labels)
         else:
             name = min(specific_labels).lstrip("/").replace("/", "-")
         return "_".join(name.split())
+
+
+def _get_mention_key(mention: Mention) -> tuple[int, int, tuple[str, ...]]:
+    return mention.start, mention.end, select_terminal_labels(mention.labels)

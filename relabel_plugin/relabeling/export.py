@@ -9,6 +9,7 @@ import torch
 
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
+from relabel_plugin.corpus.parser import NewLabels
 from relabel_plugin.io.records import Record
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.relabeling.relabeler import Relabeler, State
@@ -64,12 +65,10 @@ class Corrections:
     def count_changes(self) -> dict[str, int]:
         return self.corpus.count_changes(self._change_type_ids)
 
-    def apply_labels(self, records: Iterable[Record]) -> Iterator[Record]:
-        """The training file's records with the corrected labels."""
-        labels = [self._get_label(self.labels, index) for index in range(len(self.corpus))]
-        return self.corpus.apply_labels(
-            records, labels, self.reviewed_labels, self._inferred_indices
-        )
+    def make_new_labels(self) -> NewLabels:
+        labels = (self._get_label(self.labels, index) for index in range(len(self.corpus)))
+        assigned = {index: label for index, label in enumerate(labels) if label is not None}
+        return NewLabels(self.corpus, assigned, self.reviewed_labels, self._inferred_indices)
 
     def iter_label_issues(self) -> Iterator[Record]:
         """One record per example, in descending order of issue score."""

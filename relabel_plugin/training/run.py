@@ -206,7 +206,9 @@ class TrainingRun(TrainModel):
             file_corpus, decisions.labels, predictions, callback.relabeler, callback.best_snapshot
         )
         write_json_lines(run.label_issues_path, corrections.iter_label_issues())
-        records = corrections.apply_labels(self.data.read_training_records())
+        records = self.data.reader.parser.correct_records(
+            corrections.make_new_labels(), self.data.read_training_records()
+        )
         write_json_lines(run.relabeled_path, records)
         unreviewed_labels = corrections.get_unreviewed_labels()
         review = callback.review

@@ -83,8 +83,8 @@ class RunData:
         reviewed = read_reviewed_corpus(reader.read_corpus, given["train"], review_paths)
         reviewed.report_mismatches()
         with format_1.use_rules(reviewed.text_rules):
-            records = reader.parser.read_records(given["train"])
-            verification = Verification.from_decisions(reviewed.decisions, records)
+            labels = reader.parser.read_original_labels(reviewed.decisions.corpus, given["train"])
+            verification = Verification.from_decisions(reviewed.decisions, labels)
             corpus = verification.make_reviewed_corpus()
             splits = {"train": Split(corpus, np.arange(len(corpus)))}
             for name in ("dev", "test"):

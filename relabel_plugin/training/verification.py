@@ -1,7 +1,7 @@
 """A run's decisions: those of its reviews, and the labels that its corpus marks as verified."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,7 @@ from relabel_plugin.corpus.anchors import ExampleReference
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.io.files import write_json_lines
-from relabel_plugin.io.records import Record
-from relabel_plugin.runs.decisions import (
-    Decisions,
-    make_completion_record,
-    make_review_record,
-)
+from relabel_plugin.runs.decisions import Decisions, make_completion_record, make_review_record
 from relabel_plugin.runs.run_directory import RunDirectory
 
 logger = logging.getLogger(__name__)
@@ -34,18 +29,13 @@ class Verification:
     ]  # by index: the candidates before a decision, if known
 
     @classmethod
-    def from_decisions(cls, decisions: Decisions, records: Iterable[Record]) -> "Verification":
-        """`records` are those of the corpus, and are read only if it has verified examples."""
+    def from_decisions(cls, decisions: Decisions, stored_labels: dict) -> "Verification":
+        """`stored_labels` are the original labels that the corpus file holds."""
         corpus = decisions.corpus
         if decisions.labels:
             logger.info(f"{len(decisions.labels):,} {corpus.EXAMPLE_NAME} are verified by reviews")
-        verified_labels = corpus.get_verified_labels()
         original_labels = {i: corpus.get_candidates(i) for i in decisions.labels}
-        for _, holders in corpus.iter_label_holders(records) if verified_labels else ():
-            for index, holder in holders:
-                if index in verified_labels and (labels := corpus.read_original_labels(holder)):
-                    original_labels[index] = labels
-        return cls(corpus, decisions, original_labels)
+        return cls(corpus, decisions, original_labels | stored_labels)
 
     def make_reviewed_corpus(self) -> Corpus:
         """The corpus to train on."""

@@ -4,20 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
 from relabel_plugin.corpus.anchors import ExampleReference
 from relabel_plugin.corpus.base import Corpus
-from relabel_plugin.corpus.parser import CorpusParser
+from relabel_plugin.corpus.parser import CorpusParser, NewLabels
 from relabel_plugin.errors import InputError
-from relabel_plugin.io.files import (
-    PathLike,
-    check_output_path,
-    encode_csv,
-    write_atomically,
-)
-from relabel_plugin.io.records import Record, validate_record
+from relabel_plugin.formats.edits import Edit, Edits
+from relabel_plugin.io.files import PathLike, check_output_path, encode_csv, write_atomically
+from relabel_plugin.io.records import Record, iter_valid_records, validate_record
 from relabel_plugin.runs.decisions import Decisions
 from relabel_plugin.runs.reviewed_corpus import ReviewedCorpus, read_reviewed_corpus
 from relabel_plugin.runs.run_directory import RunDirectory
@@ -63,19 +60,14 @@ def apply(
     paths = [
         RunDirectory(path).review_path if Path(path).is_dir() else Path(path) for path in reviews
     ]
-    kb_output = kb_output or Path(output).with_name(
-        f"{Path(output).name.partition('.')[0]}.kb_changes.csv"
-    )
-    if Path(kb_output).resolve() == Path(output).resolve():
+    output = Path(output)
+    kb_output = Path(kb_output or output.with_name(f"{output.name.split('.')[0]}.kb_changes.csv"))
+    if kb_output.resolve() == output.resolve():
         raise InputError(f"kb_output and output are the same file: {output}")
     for path in (output, kb_output):
         check_output_path(path, [corpus, *paths], force)
-    runs = [RunDirectory(path.parent) for path in paths]
-    runs = [
-        r
-        for r, p in zip(runs, paths, strict=True)
-        if p == r.review_path and r.metrics_path.exists()
-    ]
+    runs = [run for path in paths if (run := RunDirectory(path.parent)).review_path == path]
+    runs = [run for run in runs if run.metrics_path.exists()]
     existing_paths = [p for p in paths if p.exists() or p not in [r.review_path for r in runs]]
     options = {name: value for name, value in reader_options.items() if value is not None}
     if runs:
@@ -90,27 +82,17 @@ def apply(
         examples, inferred = _infer_labels(Review(runs[-1], read_only_paths=paths), examples)
         inferred = {i: label for i, label in inferred.items() if i not in decisions.labels}
     kb_changes = list(_suggest_knowledge_base_changes(examples, decisions))
-    new_labels = inferred | decisions.labels
-    labels = [new_labels.get(index) for index in range(len(examples))]
+    new_labels = NewLabels(examples, inferred | decisions.labels, decisions.labels, inferred)
     with format_1.use_rules(reviewed.text_rules):
-        records = examples.apply_labels(
-            parser.read_records(corpus), labels, decisions.labels, inferred, normalize=False
-        )
-        written = write_corrected_corpus(parser, corpus, records, Path(output), to)
+        edits = _collect_edits(parser, corpus, new_labels)
+        written = write_corrected_corpus(parser, corpus, edits, output, to)
     with write_atomically(kb_output) as stream:
         header = list(kb_changes[0]) if kb_changes else ["action", "decisions"]
         stream.write(encode_csv([header, *(row.values() for row in kb_changes)]))
     unmatched = [line.location for line in decisions.unmatched_lines]
     counts = len(decisions.labels), len(inferred)
-    return ApplyResult(
-        Path(output),
-        Path(kb_output),
-        *counts,
-        kb_changes,
-        unmatched,
-        written.output_format,
-        written.losses,
-    )
+    summary = kb_changes, unmatched, written.output_format, written.losses
+    return ApplyResult(output, kb_output, *counts, *summary)
 
 
 def _match_reviews(
@@ -139,6 +121,18 @@ def _match_reviews(
     parser, reviewed = min(candidates, key=lambda pair: len(pair[1].decisions.unmatched_lines))
     reviewed.report_mismatches()
     return parser, reviewed
+
+
+def _collect_edits(parser: CorpusParser, path: PathLike, new_labels: NewLabels) -> Edits:
+    lines, copies = tee(iter_valid_records(path, parser.parse_lines(path)))
+    record_edits = parser.iter_edits(new_labels, (record for _, record in copies), normalize=False)
+    edits: dict[int, list[Edit]] = {}
+    index, previous_number = 0, 0
+    for (number, _), (_, own) in zip(lines, record_edits, strict=True):
+        index, previous_number = index + 1 if number == previous_number else 0, number
+        for edit in (edit for edit in own.values() if edit.label or edit.mark):
+            edits.setdefault(number, []).append(edit._replace(record_index=index))
+    return edits
 
 
 def _read_corpus(parser: CorpusParser, path: PathLike) -> Corpus:

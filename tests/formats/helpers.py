@@ -2,6 +2,7 @@
 
 import json
 
+from relabel_plugin.formats.edits import Edit
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
 from relabel_plugin.tasks.relations.formats import RelationParser
 from relabel_plugin.workflows.convert import write_corrected_corpus
@@ -23,9 +24,31 @@ def read_facts(path, **options):
 
 
 def correct_file(parser, path, output, correct_records):
-    records = list(parser.read_records(path))
+    """Apply the edits by which `correct_records` changes the records. Returns the warnings."""
+    lines, records, edits = list(parser.parse_lines(path)), list(parser.read_records(path)), {}
     correct_records(records)
-    return write_corrected_corpus(parser, path, iter(records), output, None).losses
+    for position, ((number, old), new) in enumerate(zip(lines, records, strict=True)):
+        index = [n for n, _ in lines[:position]].count(number)
+        for edit in list_edits(old, new) if old != new else ():
+            edits.setdefault(number, []).append(edit._replace(record_index=index))
+    warnings = write_corrected_corpus(parser, path, edits, output, None).losses
+    removal_count = sum(not edit.is_entity for own in edits.values() for edit in own)
+    assert warnings.pop("`non_entities` marks", 0) == removal_count
+    return warnings
+
+
+def list_edits(old, new):
+    if "h" in old:
+        mark = "verified" if new.get("verified") else None
+        return [Edit(new["relation"], mark, new["relation"] != old["relation"])]
+    labels = {(m["start"], m["end"]): m["labels"] for m in new["mentions"]}
+    edits = []
+    for index, mention in enumerate(old["mentions"]):
+        if (own := labels.pop((mention["start"], mention["end"]), None)) is None:
+            edits.append(Edit("O", mention_index=index, is_entity=False))
+        elif own != mention["labels"]:
+            edits.append(Edit(own[-1], mention_index=index))
+    return edits + [Edit(own[-1], span=span) for span, own in labels.items()]
 
 
 def write_text(path, content):

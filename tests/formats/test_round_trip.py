@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import relabel_plugin
-from relabel_plugin.formats import mention_adapter
+from relabel_plugin.formats import mention_documents
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
 from relabel_plugin.tasks.relations.formats import RelationParser
 from tests.formats import helpers
@@ -202,7 +202,7 @@ def test_chain_of_conversions_keeps_mentions(tmp_path_factory, sentences, names)
 
 @pytest.mark.parametrize("name", DOCUMENT_FORMATS)
 def test_long_document_is_split_and_corrected_at_its_own_offsets(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(mention_adapter, "MAX_PASSAGE_LENGTH", 20)
+    monkeypatch.setattr(mention_documents, "MAX_RECORD_LENGTH", 20)
     text = "😀 Ada left . " + "Then St. Olaf came . " + "and went " * 4 + "Oslo"
     spans = [(text.index(x), text.index(x) + len(x), "A") for x in ("Oslo", "Ada", "St. Olaf")]
     path = helpers.write_documents(tmp_path, name, [(text, spans)])

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relabel_plugin.formats.document import Document
 from relabel_plugin.kb.name_matcher import NameMatcher
+from relabel_plugin.text.document import Document
 from relabel_plugin.text.segmentation import iter_sentences
 from relabel_plugin.text.spans import tokenize_text
 
@@ -87,7 +87,7 @@ def test_readers_alignment_and_prediction_agree(text):
     sentences = list(iter_sentences(text, "en"))
     assert [(s.tokens, s.offsets) for s in NameMatcher().match_sentences(text)] == sentences
     assert tokenize_text(text, ())[0] == [token for tokens, _ in sentences for token in tokens]
-    starts = Document(text, [], metadata={"language": "en"}).find_sentence_starts()
+    starts = Document("a", text, {"language": "en"}).find_sentence_starts()
     assert starts[1:] == [offsets[0][0] for _, offsets in sentences[1:]]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from relabel_plugin.corpus.mentions import MentionCorpus, MentionCorpusBuilder
 from relabel_plugin.errors import InvalidExampleError, MalformedRecordError
-from relabel_plugin.formats.mention_records import Mention, parse_record
+from relabel_plugin.formats.mention_records import MentionFields, parse_record
 from relabel_plugin.io.records import ParsedLine, Record
 from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_error_record
 
@@ -67,7 +67,9 @@ class TypingPredictor(RecordPredictor[list[TypedMention]]):
                     output["error"] = str(mention)
                 else:
                     valid_outputs.append(output)
-            builder.add_unlabeled_mentions(tokens, (m for m in mentions if isinstance(m, Mention)))
+            builder.add_unlabeled_mentions(
+                tokens, (m for m in mentions if isinstance(m, MentionFields))
+            )
             predictions.append(record | {"mentions": outputs})
         for output, top in zip(valid_outputs, self._iter_top_types(builder.build()), strict=True):
             output.update(top[0], top=top)

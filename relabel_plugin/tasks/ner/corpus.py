@@ -1,7 +1,7 @@
 """A corpus of spans: the file's mentions, and other spans that may be entities."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,19 +16,12 @@ from relabel_plugin.corpus.anchors import (
     remove_whitespace,
     select_occurrences,
 )
-from relabel_plugin.corpus.arrays import (
-    IntArray,
-    concatenate_ranges,
-    group_indices,
-    select_disjoint,
-)
+from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, group_indices
 from relabel_plugin.corpus.base import Split, Statistic
 from relabel_plugin.corpus.mentions import MentionCorpus
-from relabel_plugin.formats.mention_records import Mention
 from relabel_plugin.io.records import Record
 from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.tasks.ner import ranges as span_ranges
-from relabel_plugin.tasks.ner.records import NON_ENTITIES_KEY, parse_record
 
 _EXAMPLE_ID = re.compile(r"(\d{1,18}):(\d{1,6})-(\d{1,6})")
 
@@ -149,70 +142,6 @@ class SpanCorpus(MentionCorpus):
     def make_knowledge_base_row(self, index: int, label: str) -> Record | None:
         return None if label == OUTSIDE else super().make_knowledge_base_row(index, label)
 
-    def iter_label_holders(
-        self, records: Iterable[Record], normalize: bool = False
-    ) -> Iterator[tuple[Record, list[tuple[int, Record]]]]:
-        """A span that the record lacks gets a new holder, which is not part of the record."""
-        order = np.argsort(self.sentence_indices, kind="stable")
-        bounds = np.searchsorted(
-            self.sentence_indices[order], np.arange(len(self.sentences.offsets))
-        )
-        for line, record in enumerate(records):
-            indices = order[bounds[line] : bounds[line + 1]].tolist()
-            spans = [(start, end) for start, end in self.spans[indices].tolist()]
-            _, mentions = parse_record(record)
-            holders = {(m.start, m.end): holder for holder, m in mentions if isinstance(m, Mention)}
-            offsets = (
-                spans
-                if record.get("tokens") is not None
-                else self.sentences.get_text(line, spans)[1]
-            )
-            yield (
-                record,
-                [
-                    (index, holders.get(span) or {"start": start, "end": end, "labels": [OUTSIDE]})
-                    for index, span, (start, end) in zip(indices, spans, offsets, strict=True)
-                ],
-            )
-
-    def apply_labels(
-        self,
-        records: Iterable[Record],
-        labels: Sequence[str | None],
-        decided_indices: Container[int],
-        inferred_indices: Container[int],
-        normalize: bool = True,
-    ) -> Iterator[Record]:
-        """Mentions are added and removed. Removed and rejected spans go to `non_entities`."""
-        for record, holders in self.iter_label_holders(records):
-            entity_indices = self._select_entities(
-                [index for index, _ in holders], labels, decided_indices, inferred_indices
-            )
-            given = {
-                id(holder)
-                for key in ("mentions", NON_ENTITIES_KEY)
-                for holder in record.get(key, ())
-            }
-            targets: dict[str, list[Record]] = {"mentions": [], NON_ENTITIES_KEY: []}
-            for index, holder in holders:
-                is_entity, is_decided = index in entity_indices, index in decided_indices
-                if is_entity or is_decided or id(holder) in given:
-                    is_removed = not is_entity and OUTSIDE not in self.get_candidates(index)
-                    label = OUTSIDE if is_removed else labels[index] if is_entity else None
-                    self._update_holder(
-                        holder, label, is_decided, index in inferred_indices, normalize
-                    )
-                    targets["mentions" if is_entity else NON_ENTITIES_KEY].append(holder)
-            moved = {id(holder) for _, holder in holders}
-            for key, new_holders in targets.items():
-                old_holders, new_ids = record.get(key, []), set(map(id, new_holders))
-                kept = [h for h in old_holders if id(h) in new_ids or id(h) not in moved]
-                if added := [h for h in new_holders if all(h is not old for old in old_holders)]:
-                    kept = sorted(kept + added, key=lambda holder: int(holder["start"]))
-                if kept or key in record:
-                    record[key] = kept
-            yield record
-
     def compute_statistics(self) -> Iterator[Statistic]:
         mention_indices = self.find_mentions()
         ranges, line_count = self.ranges[mention_indices], len(self.sentences.lengths)
@@ -223,25 +152,6 @@ class SpanCorpus(MentionCorpus):
         )
         yield Statistic("distinct names", len(np.unique(self.get_name_ids())))
         yield from super().compute_statistics()
-
-    def _select_entities(
-        self,
-        indices: list[int],
-        labels: Sequence[str | None],
-        decided_indices: Container[int],
-        inferred_indices: Container[int],
-    ) -> set[int]:
-        """Of overlapping entities a decided one is kept, else a verified, inferred or given one."""
-        indices = [i for i in indices if (labels[i] or self.get_candidates(i)[0]) != OUTSIDE]
-        priorities = [
-            8 * (i in decided_indices)
-            + 4 * self.verified[i]
-            + 2 * (i in inferred_indices)
-            + (OUTSIDE not in self.get_candidates(i))
-            for i in indices
-        ]
-        positions = select_disjoint(self.spans[indices], np.array(priorities))
-        return {indices[position] for position in positions.tolist()}
 
     def _index_spans(self, lines: set[int]) -> dict[tuple[int, int, int], int]:
         indices = np.flatnonzero(np.isin(self.sentence_indices, list(lines)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from relabel_plugin.errors import MalformedRecordError
-from relabel_plugin.formats.mention_records import Sentence
+from relabel_plugin.formats.mention_records import MentionRecord
 from relabel_plugin.io.records import ParsedLine, Record, validate_record
 from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
 from relabel_plugin.tasks.ner.ranges import find_sentence_indices
@@ -74,7 +74,7 @@ class NerPredictor(RecordPredictor[list[Entity]]):
         return predictions
 
     def _split_record(self, record: Record) -> list[TokenizedSentence]:
-        parsed = validate_record(record, Sentence)
+        parsed = validate_record(record, MentionRecord)
         content = spans.select_tokens_or_text(parsed.tokens, parsed.text)
         if not isinstance(content, str):
             return [(content, [(index, index + 1) for index in range(len(content))])]

@@ -18,12 +18,7 @@ from relabel_plugin.corpus.arrays import (
     lengths_to_offsets,
     make_id_map,
 )
-from relabel_plugin.corpus.base import (
-    Corpus,
-    Split,
-    Statistic,
-    count_duplicate_rows,
-)
+from relabel_plugin.corpus.base import Corpus, Split, Statistic, count_duplicate_rows
 from relabel_plugin.errors import InvalidExampleError
 from relabel_plugin.formats.relation_records import NA_NAMES, EntityKey, Occurrence, parse_record
 from relabel_plugin.io.records import Record
@@ -179,28 +174,6 @@ class BagCorpus(Corpus):
             "head_id": head_id,
             "tail_id": tail_id,
         }
-
-    def iter_label_holders(
-        self, records: Iterable[Record], normalize: bool = False
-    ) -> Iterator[tuple[Record, list[tuple[int, Record]]]]:
-        bag_ids = np.empty(len(self.sentence_indices), np.int64)
-        bag_ids[self.sentence_indices] = np.repeat(np.arange(len(self)), self.bag_sizes)
-        for record, index in zip(records, self.iter_retained_indices(), strict=False):
-            if index is None:
-                yield record, []
-                continue
-            if normalize and None in (record["h"].get("pos"), record["t"].get("pos")):
-                offsets = self.spans[index].tolist()
-                record["token"] = self.sentences.get_tokens(index)
-                record["h"]["pos"], record["t"]["pos"] = offsets[:2], offsets[2:]
-            yield record, [(int(bag_ids[index]), record)]
-
-    def write_label(self, holder: Record, label: str | None) -> None:
-        holder.setdefault("original_relation", holder["relation"])
-        holder["relation"] = label or holder["relation"]
-
-    def read_original_labels(self, holder: Record) -> tuple[str, ...]:
-        return (label,) if isinstance(label := holder.get("original_relation"), str) else ()
 
     def compute_statistics(self) -> Iterator[Statistic]:
         sizes, multi_label_count = self.bag_sizes, int((np.bincount(self.pair_ids) > 1).sum())

@@ -1,72 +1,41 @@
-"""The file formats of relation corpora, and the parser that reads them."""
+"""The parser of relation corpora."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from relabel_plugin.corpus.base import Corpus
-from relabel_plugin.corpus.parser import CorpusParser
+from relabel_plugin.corpus.parser import CorpusParser, NewLabels, RecordEdits
 from relabel_plugin.errors import InputError
-from relabel_plugin.formats import (
-    brat,
-    cotype,
-    doccano,
-    docred,
-    label_studio,
-    nyt10,
-    prodigy,
-    pubtator,
-    records,
-    relation_records,
-    semeval,
-    tacred,
-)
-from relabel_plugin.formats.base import CorpusFormats
-from relabel_plugin.formats.relation_adapter import make_relation_format
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats import relation_records
+from relabel_plugin.formats.registry import RELATION_FORMATS
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import Record, iter_valid_records
-from relabel_plugin.tasks.relations import table_format
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
-
-
-def _describe_mismatch(source: Source) -> str | None:
-    if source.sample_keys & {"mentions", "mention_span", "ner_tags"}:
-        return "this is an entity typing file; relations need `h` and `t`"
-    if source.has_objects():
-        return None
-    return (
-        "expected JSON lines, a table with the columns sentence, head, tail and relation, "
-        "or another known layout"
-    )
 
 
 @dataclass(frozen=True)
 class RelationParser(CorpusParser):
-    RECORD_SCHEMA = relation_records.Line
+    FORMATS = RELATION_FORMATS
+    RECORDS = relation_records
     COMPLETE_KIND = "relations"
-    FORMATS = CorpusFormats(
-        {
-            "brat": make_relation_format(brat.FORMAT),
-            "records": records.RELATION_FORMAT,
-            "cotype": cotype.FORMAT,
-            "tacred": tacred.INCLUSIVE_FORMAT,
-            "tacred_exclusive": tacred.EXCLUSIVE_FORMAT,
-            "docred": make_relation_format(docred.FORMAT),
-            "prodigy": make_relation_format(prodigy.FORMAT),
-            "label_studio": make_relation_format(label_studio.FORMAT),
-            "doccano": make_relation_format(doccano.FORMAT),
-            "pubtator": make_relation_format(pubtator.FORMAT),
-            "semeval": semeval.FORMAT,
-            "table": table_format.FORMAT,
-            "nyt10": nyt10.FORMAT,
-        },
-        _describe_mismatch,
-    )
 
     def make_builder(self) -> BagCorpusBuilder:
         return BagCorpusBuilder()
 
-    def standardize_spans(self, record: Record) -> None:
-        relation_records.standardize_spans(record, self.spans)
+    def iter_edits(self, new: NewLabels, records: Iterable[Record], normalize: bool) -> RecordEdits:
+        corpus = new.corpus
+        bag_ids = np.empty(len(corpus.sentence_indices), np.int64)
+        bag_ids[corpus.sentence_indices] = np.repeat(np.arange(len(corpus)), corpus.bag_sizes)
+        for record, row in zip(records, corpus.iter_retained_indices(), strict=False):
+            if row is None:
+                yield record, {}
+                continue
+            if normalize and None in (record["h"].get("pos"), record["t"].get("pos")):
+                record["token"] = corpus.sentences.get_tokens(row)
+                record["h"]["pos"], record["t"]["pos"] = corpus.spans[row].reshape(2, 2).tolist()
+            yield record, {(index := int(bag_ids[row])): new.make_edit(index)}
 
     def check_labels(self, path: PathLike, corpus: Corpus, na_label: str | None) -> None:
         labels = corpus.count_labels()

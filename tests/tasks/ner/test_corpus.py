@@ -6,12 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relabel_plugin.corpus.anchors import ExampleReference
-from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
+from relabel_plugin.corpus.parser import NewLabels
+from relabel_plugin.formats.mention_records import edit_record
+from relabel_plugin.tasks.ner.formats import NerParser, SpanCorpusBuilder
 
 
 def make_record(sentence, *mentions):
-    holders = [{"start": start, "end": end, "labels": [label]} for start, end, label in mentions]
-    return {"tokens": sentence.split(), "mentions": holders}
+    annotations = [
+        {"start": start, "end": end, "labels": [label]} for start, end, label in mentions
+    ]
+    return {"tokens": sentence.split(), "mentions": annotations}
 
 
 def build_corpus(*records):
@@ -28,8 +32,11 @@ def apply_decisions(records, decisions, inferred=()):
     corpus = build_corpus(*records).add_referenced_examples(references)
     ids = [corpus.get_example_id(index) for index in range(len(corpus))]
     index_sets = ({ids.index(key) for key in keys} for keys in (decisions, inferred))
-    new_labels = [labels.get(key) for key in ids]
-    return list(corpus.apply_labels(copy.deepcopy(records), new_labels, *index_sets, False))
+    new_labels = NewLabels(corpus, {ids.index(key): x for key, x in labels.items()}, *index_sets)
+    records = copy.deepcopy(records)
+    for record, edits in NerParser().iter_edits(new_labels, records, normalize=False):
+        edit_record(record, [edit for edit in edits.values() if edit.label or edit.mark])
+    return records
 
 
 def list_spans(record, key="mentions"):

@@ -10,22 +10,16 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.formats.base import (
-    FileFormat,
-    Losses,
-    count_lost_keys,
-)
+from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.class_labels import ClassLabels
-from relabel_plugin.formats.document import RECORD_KEYS
-from relabel_plugin.formats.relations import (
-    count_moved_spans,
-    iter_occurrences,
-    make_document,
-)
-from relabel_plugin.formats.source import Source
+from relabel_plugin.formats.edits import MARKS, Edit, Edits
+from relabel_plugin.formats.mention_documents import RECORD_KEYS
+from relabel_plugin.formats.output import Output
+from relabel_plugin.formats.relation_documents import count_moved_spans, iter_occurrences
+from relabel_plugin.formats.source import Parsed, Source
 from relabel_plugin.io import parquet, workbook
 from relabel_plugin.io.files import encode_csv, open_input, open_output
-from relabel_plugin.io.records import ParsedLine, Record, omit_keys
+from relabel_plugin.io.records import Record, omit_keys
 from relabel_plugin.io.table import Table, normalize_column_name, open_tables, unescape_cell
 from relabel_plugin.text import format_1
 
@@ -33,7 +27,6 @@ _ENTITY_COLUMNS = {"h": "head", "t": "tail"}
 _ENTITY_KEYS = ("id", "type")
 _KNOWN_COLUMNS = RECORD_KEYS | {"sentence", "label", *_ENTITY_COLUMNS.values()}
 _KNOWN_COLUMNS |= {f"{name}_{key}" for name in _ENTITY_COLUMNS.values() for key in _ENTITY_KEYS}
-_MARK_COLUMNS = ("verified", "inferred")
 
 
 def _detect(source: Source) -> bool:
@@ -85,7 +78,7 @@ def _make_record(row: dict[str, str]) -> Record:
     return record | ({"verified": True} if row.get("verified", "").lower() == "true" else {})
 
 
-def _read(source: Source) -> Iterator[ParsedLine]:
+def _read(source: Source) -> Parsed[Record]:
     with _open_table(source) as table:
         labels = _load_class_labels(source, table)
         columns = [column for column in table.header if column in _KNOWN_COLUMNS]
@@ -98,34 +91,34 @@ def _read(source: Source) -> Iterator[ParsedLine]:
             yield line_number, _make_record(row)
 
 
-def _write(records: Iterable[Record], output: Path, losses: Losses) -> None:
+def _write(records: Iterable[Record], output: Output) -> None:
     rows = []
-    for record, occurrence in iter_occurrences(records, losses, _ENTITY_KEYS, has_marks=True):
-        document = make_document(record, occurrence)
+    for occurrence, document in iter_occurrences(records, output, (*_ENTITY_KEYS, "verified")):
         row = {"sentence": document.text}
-        for (key, column), mention in zip(_ENTITY_COLUMNS.items(), document.mentions, strict=True):
+        arguments = _ENTITY_COLUMNS.values(), document.mentions, occurrence.entities
+        for column, mention, entity in zip(*arguments, strict=True):
+            values = {f"{column}_{key}": getattr(entity, key) for key in _ENTITY_KEYS}
             row[column] = document.get_name(mention)
-            row |= {f"{column}_{k}": str(record[key][k]) for k in _ENTITY_KEYS if k in record[key]}
+            row |= {name: str(value) for name, value in values.items() if value is not None}
         row["relation"] = str(occurrence.relation)
-        count_moved_spans(losses, occurrence, _make_record(row))
-        metadata = omit_keys(record, _KNOWN_COLUMNS) | (
-            {"verified": True} if occurrence.verified else {}
-        )
+        count_moved_spans(occurrence, _make_record(row), output)
+        metadata = omit_keys(document.metadata, _KNOWN_COLUMNS)
+        metadata |= {"verified": True} if occurrence.verified else {}
         cells = {k: str(v) for k, v in metadata.items() if isinstance(v, str | int | float)}
-        count_lost_keys(losses, metadata, cells)
+        output.count_lost_keys(metadata, stored=cells)
         rows.append(row | cells)
     header = list(dict.fromkeys(chain(*rows)))
     cell_rows = [[row.get(column, "") for column in header] for row in rows]
-    _write_rows([header, *cell_rows], output, _select_container(output, "csv"))
+    _write_rows([header, *cell_rows], output.path, "csv")
 
 
-def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Losses) -> None:
+def _rewrite(source: Source, edits: Edits, output: Output) -> None:
     """If `output` is named as another kind of table, it gets only the header and the rows."""
     with _open_table(source) as table:
         rows = dict(table.rows)
     container = {"": source.container, "\t": "tsv"}.get(table.delimiter, "csv")
-    is_copy = _select_container(output, container) == container
-    changes = _compute_changes(source, table, rows, records, losses, is_copy)
+    is_copy = _select_container(output.path, container) == container
+    changes = _compute_changes(source, table, rows, edits, output, is_copy)
     if not is_copy:
         header_number = min(rows) - 1
         size = len(table.header) + len(changes.get(header_number, ()))
@@ -133,40 +126,41 @@ def _rewrite(source: Source, records: Iterator[Record], output: Path, losses: Lo
         for number, cells in ({header_number: [*table.given_header]} | rows).items():
             new = dict(enumerate(map(unescape_cell, cells))) | changes.get(number, {})
             cell_rows.append([new.get(index, "") for index in range(size)])
-        _write_rows(cell_rows, output, _select_container(output, container))
+        _write_rows(cell_rows, output.path, container)
     elif table.sheet:
-        workbook.replace_cells(source.path, table.sheet.member, changes, output)
+        workbook.replace_cells(source.path, table.sheet.member, changes, output.path)
     elif container == "parquet":
-        parquet.replace_cells(source.path, changes, output)
+        parquet.replace_cells(source.path, changes, output.path)
     else:
-        _replace_text_cells(table, [min(rows) - 1, *rows], changes, output)
+        _replace_text_cells(table, [min(rows) - 1, *rows], changes, output.path)
 
 
 def _compute_changes(
     source: Source,
     table: Table,
     rows: dict[int, list[str]],
-    records: Iterator[Record],
-    losses: Losses,
+    edits: Edits,
+    output: Output,
     keeps_integers: bool,
 ) -> dict[int, dict[int, str]]:
     """By line number and column index. A mark that has no column gets one, after the others."""
     column, labels = _get_label_column(table), _load_class_labels(source, table)
     header, changes = list(table.header), defaultdict[int, dict[int, str]](dict)
     examples = {n: row for n, cells in rows.items() if (row := table.label_cells(n, cells))}
-    for (number, row), record in zip(examples.items(), records, strict=True):
-        if (old := row.get(column)) and (label := record["relation"]):
-            if not keeps_integers:
-                changes[number][header.index(column)] = label
-            elif label != labels[column].decode(" ".join(unescape_cell(old).split())):
-                [changes[number][header.index(column)]] = labels[column].encode(
-                    [label], [old], losses
-                )
-        for key in _MARK_COLUMNS:
-            is_marked = str(record.get(key)).lower() == "true"
-            if is_marked != (row.get(key, "").strip().lower() == "true"):
-                header += [key] if key not in header else []
-                changes[number][header.index(key)] = str(is_marked).lower()
+    for number, row in examples.items():
+        [edit] = edits.get(number, [Edit(None, is_change=False)])
+        label = str(edit.label) if edit.is_change else None
+        if column in labels and keeps_integers and label:
+            [label] = labels[column].encode([label], [row[column]], output)
+        elif column in labels and column in row and not (keeps_integers or label):
+            label = labels[column].decode(" ".join(unescape_cell(row[column]).split()))
+        if label:
+            changes[number][header.index(column)] = label
+        old_marks = {key: True for key in MARKS if row.get(key, "").strip().lower() == "true"}
+        edit.write_mark(marks := dict(old_marks))
+        for key in (key for key in MARKS if marks.get(key) != old_marks.get(key)):
+            header += [key] if key not in header else []
+            changes[number][header.index(key)] = str(key in marks).lower()
     if new_columns := dict(list(enumerate(header))[len(table.header) :]):
         for number in rows.keys() - examples.keys():  # blank, or a repeated header
             changes[number] |= new_columns if "".join(rows[number]).strip() else {}
@@ -202,8 +196,9 @@ def _select_container(output: Path, default: str) -> str:
     return min(suffixes & {"csv", "tsv", "xlsx", "parquet"}, default=default)
 
 
-def _write_rows(rows: list[list[str]], output: Path, container: str) -> None:
+def _write_rows(rows: list[list[str]], output: Path, default_container: str) -> None:
     """The first row is the header."""
+    container = _select_container(output, default_container)
     if container == "parquet":
         if len(set(rows[0])) < len(rows[0]):
             raise InputError(f"{output}: Parquet needs a different header for each column")
@@ -217,4 +212,4 @@ def _write_rows(rows: list[list[str]], output: Path, container: str) -> None:
             stream.write(encode_csv(rows, "\t" if container == "tsv" else ","))
 
 
-FORMAT = FileFormat(_detect, _read, _write, _rewrite)
+FORMAT = RecordFormat(_detect, _read, _write, _rewrite, stores_marks=True)
