@@ -58,6 +58,16 @@ def test_released_rules_keep_overlapping_entity_decisions(tmp_path):
     assert list(map(decisions.corpus.get_example_id, decisions.labels)) == ["0:0-1", "0:0-2"]
 
 
+def test_later_overlapping_decision_wins_in_file_read_by_released_rules(tmp_path):
+    task = {"text": "Ada Quill left", "_input_hash": 1, "answer": "accept"}
+    task["spans"] = [{"start": 0, "end": 3, "label": "PER"}]
+    corpus = write_jsonl(tmp_path / "corpus.jsonl", [task, task])  # only 0.2 has a second line
+    lines = [{"id": "1:0-1", "label": "PER"}, {"id": "1:0-2", "label": "PER"}]
+    review = write_jsonl(tmp_path / "review.jsonl", lines)
+    result = relabel_plugin.apply(review, corpus=corpus, output=tmp_path / "out", task="ner")
+    assert [[span["end"] for span in t["spans"]] for t in read_jsonl(result.output)] == [[3], [9]]
+
+
 def test_review_that_current_reader_matches_keeps_current_rules(tmp_path):
     parser = TASKS["relations"].load_parser_class()()
     present = next(line for line in PUBTATOR_REVIEW if line["label"] == "Bind")
@@ -115,4 +125,4 @@ def test_new_run_keeps_every_released_decision(tmp_path):
     settings = {"train": str(STORED / "pubtator.txt"), "verified": review, "epochs": 1}
     run = RunDirectory(train_small("nyt_att", tmp_path / "run", **settings))
     assert [r["verified"] for r in read_jsonl(run.relabeled_path)] == [True] * len(PUBTATOR_REVIEW)
-    assert json.loads(run.digests_path.read_text())["text_rules"] == format_1.RELEASE_0_2
+    assert json.loads(run.digests_path.read_text())["text_rules"] == format_1.READERS_0_2

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from relabel_plugin.corpus.mentions import MentionCorpusBuilder
 from relabel_plugin.corpus.parser import CorpusParser, NewLabels, RecordEdits
@@ -18,7 +18,7 @@ class MentionParser(CorpusParser):
     """type_mapping: new type names, as an object or a file. Unlisted types are dropped."""
 
     FORMATS = MENTION_FORMATS
-    RECORDS = mention_records
+    RECORDS: ClassVar[Any] = mention_records
     BUILDER_CLASS: ClassVar[type[MentionCorpusBuilder]] = MentionCorpusBuilder
 
     type_mapping: dict[str, str] | str | None = None

@@ -163,7 +163,7 @@ class MentionCorpusBuilder:
     """With a `type_mapping`, types are renamed and unlisted ones are dropped."""
 
     CORPUS_CLASS = MentionCorpus
-    _parse_record = staticmethod(parse_record)
+    _parse_record: Any = staticmethod(parse_record)
 
     def __init__(self, type_mapping: Mapping[str, str] | None = None) -> None:
         self.labels: set[str] = set()

@@ -20,7 +20,9 @@ _QUOTED_CELL = re.compile(r'"(?! )((?:[^"]|"")*+)"')  # a quote followed by a sp
 _decode_record = msgspec.json.Decoder(dict).decode
 
 
-def iter_valid_records(path: PathLike, lines: Iterable[ParsedLine]) -> Iterator[tuple[int, Record]]:
+def iter_valid_records(
+    path: PathLike, lines: Iterable[tuple[int, Any]]
+) -> Iterator[tuple[int, Any]]:
     """Raises `InputError` at the first malformed line."""
     for line_number, record in lines:
         if isinstance(record, MalformedRecordError):

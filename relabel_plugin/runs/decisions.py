@@ -128,7 +128,7 @@ def read_decisions(
                 log.pop(index, None)
                 log |= {} if line.label is None else {index: decision}
     complete_lines = frozenset(filter(is_complete.get, is_complete))
-    log = log if format_1.is_enabled() else remove_overlaps(corpus, log)
+    log = log if format_1.is_released_checkpoint() else remove_overlaps(corpus, log)
     return Decisions(corpus, log, complete_lines, unmatched_lines, annotations)
 
 

@@ -47,7 +47,7 @@ def read_reviewed_corpus(
 
     def read_format_1() -> ReviewedCorpus | None:
         if review_paths and not format_1.is_enabled():
-            with format_1.use_rules(format_1.RELEASE_0_2), suppress(InputError):
+            with format_1.use_rules(format_1.READERS_0_2), suppress(InputError):
                 return result if (result := read_file()).decisions.labels else None
         return None
 

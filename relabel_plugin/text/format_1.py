@@ -14,7 +14,9 @@ from typing import Any
 
 _SENTENCE_END = re.compile(r"""[.!?]["'\u201d)\]]*\s+(?![\sa-z])|\n\s*|[\u3002\uff01\uff1f]\s*""")
 
-RELEASE_0_1, RELEASE_0_2, CURRENT = range(3)  # the versions of the rules, which runs store
+# The versions of the rules, which runs store. `READERS_0_2` reads files as 0.2 did, for the sake of
+# a review. The first two are those of a checkpoint, and also keep overlapping decisions.
+RELEASE_0_1, RELEASE_0_2, CURRENT, READERS_0_2 = range(4)
 
 _version = ContextVar("text_rules_version", default=CURRENT)
 
@@ -33,6 +35,10 @@ def get_version() -> int:
 
 
 def is_enabled() -> bool:
+    return get_version() != CURRENT
+
+
+def is_released_checkpoint() -> bool:
     return get_version() < CURRENT
 
 

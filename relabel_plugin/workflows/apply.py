@@ -91,8 +91,8 @@ def apply(
         stream.write(encode_csv([header, *(row.values() for row in kb_changes)]))
     unmatched = [line.location for line in decisions.unmatched_lines]
     counts = len(decisions.labels), len(inferred)
-    summary = kb_changes, unmatched, written.output_format, written.losses
-    return ApplyResult(output, kb_output, *counts, *summary)
+    summary = written.output_format, written.losses
+    return ApplyResult(output, kb_output, *counts, kb_changes, unmatched, *summary)
 
 
 def _match_reviews(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
 @dataclass(frozen=True)
 class RelationParser(CorpusParser):
     FORMATS = RELATION_FORMATS
-    RECORDS = relation_records
+    RECORDS: ClassVar[Any] = relation_records
     COMPLETE_KIND = "relations"
 
     def make_builder(self) -> BagCorpusBuilder:
