@@ -1,0 +1,1 @@
+"""The review of a project: its facts and entities, in their documents."""

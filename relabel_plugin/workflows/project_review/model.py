@@ -1,0 +1,168 @@
+"""The probability of each candidate, given the decisions. See docs/error_model.md."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit, logit
+
+from relabel_plugin.inference.rescorer import Rescorer, compute_name_offset, infer_name_label
+from relabel_plugin.review.evidence import DEFAULT_RELIABILITY
+from relabel_plugin.review.features import FloatArray
+from relabel_plugin.review.logistic import LogisticFit, fit_logistic
+from relabel_plugin.review.reliability import estimate_confusion
+from relabel_plugin.runs.review_file import QUEUE_ORIGINS
+from relabel_plugin.workflows.project_review.candidates import Candidates
+from relabel_plugin.workflows.project_review.state import Observation
+
+_FOLD_COUNT = 10
+_EVIDENCE = np.dtype(
+    [("index", np.int64), ("target", float), ("weight", float), ("is_selected", bool)]
+)
+
+
+class FactModel:
+    """Its state is a function of the candidates and the observations.
+
+    trained_until: the time of the latest decision that the networks were trained on.
+    max_count: of the observations that the regression uses; the others only fix their own labels.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        observations: Sequence[tuple[int, Observation]],
+        trained_until: str | None = None,
+        max_count: int | None = None,
+    ) -> None:
+        self._candidates, self._settings = candidates, candidates.settings
+        self._trained_until, self._max_count = trained_until, max_count
+        self.name_labels = self._count_name_labels(observations)
+        self._name_offsets = np.zeros(len(candidates.group_keys), np.float32)
+        for name_id, counts in self.name_labels.items():
+            self._name_offsets[name_id] = compute_name_offset(counts, self._settings)
+        facts = [pair for pair in observations if pair[0] < candidates.fact_count]
+        self._evidence = self._collect_decisions(facts)
+        self._fit = self._fit_evidence(self._evidence)
+        # (facts,): the log likelihood ratio of each fact's own annotation
+        self._annotation_terms = np.zeros(candidates.fact_count, np.float32)
+        self.is_disputed = np.zeros(candidates.fact_count, bool)
+        if annotated := [pair for pair in facts if pair[1].annotation]:
+            self._add_annotations(annotated)
+        self.logits = self._predict(self._fit, slice(None)) + self._annotation_terms
+
+    @property
+    def covariance(self) -> FloatArray:
+        column_count = self._candidates.inputs.shape[1]
+        return self._fit.covariance[:column_count, :column_count]
+
+    def predict_held_out(self, indices: np.ndarray) -> FloatArray:
+        """The logits of decided facts, by cross-validation."""
+        logits = np.empty(len(indices))
+        for fold in range(min(_FOLD_COUNT, len(indices))):
+            rows = indices[fold::_FOLD_COUNT]
+            fit = self._fit_evidence(self._evidence[~np.isin(self._evidence["index"], rows)])
+            logits[fold::_FOLD_COUNT] = self._predict(fit, rows) + self._annotation_terms[rows]
+        return logits
+
+    def get_name_label(self, name_id: int) -> str | None:
+        return infer_name_label(self.name_labels.get(name_id, {}), self._settings)
+
+    def make_rescorer(self) -> Rescorer:
+        if not len(self._evidence) and not self.name_labels:
+            return Rescorer(self._settings, self._trained_until)
+        keys, offsets = self._candidates.group_keys, self._compute_group_offsets(self._fit)
+        return Rescorer(
+            self._settings,
+            self._trained_until,
+            self._candidates.encoder,
+            self._fit.coefficients[: self._candidates.inputs.shape[1]].tolist(),
+            {keys[group]: float(offsets[group]) for group in np.flatnonzero(offsets)},
+            {keys[name_id]: dict(counts) for name_id, counts in self.name_labels.items()},
+        )
+
+    def _count_name_labels(
+        self, observations: Sequence[tuple[int, Observation]]
+    ) -> dict[int, Counter[str]]:
+        """Only answers count: mentions that a reviewer chose are mostly the wrong ones."""
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
+        for index, observation in observations:
+            row, decision = index - self._candidates.fact_count, observation.decision
+            if row >= 0 and observation.origin in QUEUE_ORIGINS:
+                label = decision.label if decision else None
+                name_id = int(self._candidates.mention_name_ids[row])
+                counts[name_id][label or observation.proposed_label] += 1
+        return dict(counts)
+
+    def _collect_decisions(self, observations: Sequence[tuple[int, Observation]]) -> np.ndarray:
+        """The oldest first. An item that was passed over confirms the label that it had."""
+        rows = []
+        for index, (label, origin, decision, skip, _) in observations:
+            if decision:
+                is_stated = decision.label == label
+            elif skip:
+                decision, is_stated = skip.decision, (skip.score or 0) >= 0.5
+            else:
+                continue
+            time, weight = decision.time or "", 2 * (decision.reliability or DEFAULT_RELIABILITY) - 1
+            is_trained = self._trained_until is not None and time <= self._trained_until
+            is_selected = origin != "sample" and (is_trained or origin != "queue")
+            rows.append((time, (index, is_stated, weight, is_selected)))
+        return np.array([row for _, row in sorted(rows)], _EVIDENCE)
+
+    def _add_annotations(self, observations: Sequence[tuple[int, Observation]]) -> None:
+        """Equation 14: each becomes an unbiased target, weighted by its information."""
+        indices = np.array([index for index, _ in observations])
+        annotated = np.array(
+            [o.annotation and o.annotation.label == o.proposed_label for _, o in observations], int
+        )
+        decided = np.array(
+            [o.decision.label == o.proposed_label if o.decision else -1 for _, o in observations],
+            int,
+        )
+        probs = expit(self._predict(self._fit, indices)).clip(0.02, 0.98)
+        confusion = estimate_confusion(np.column_stack([1 - probs, probs]), annotated, decided)
+        self.is_disputed[indices] = annotated != (probs >= 0.5)
+        false_rate, true_rate = confusion[:, 1]
+        if (gap := true_rate - false_rate) < 0.01:  # no better than chance
+            return
+        self._annotation_terms[indices] = np.log(confusion[1] / confusion[0])[annotated]
+        rates, rows = false_rate + gap * probs, np.zeros(len(indices), _EVIDENCE)
+        rows["index"], rows["target"] = indices, (annotated - false_rate) / gap
+        rows["weight"] = gap**2 * probs * (1 - probs) / (rates * (1 - rates))
+        rows["weight"] *= self._settings.annotation_weight
+        self._evidence = np.concatenate([rows[decided < 0], self._evidence])
+        self._fit = self._fit_evidence(self._evidence)
+
+    def _fit_evidence(self, evidence: np.ndarray) -> LogisticFit:
+        """Decisions that a reviewer selected have their own intercept and slope."""
+        evidence = evidence[-self._max_count :] if self._max_count else evidence
+        candidates, indices = self._candidates, evidence["index"]
+        logits, scale = candidates.prior_logits[indices], self._settings.selection_deviation
+        selection = scale * evidence["is_selected"]
+        return fit_logistic(
+            np.column_stack([candidates.inputs[indices], selection, selection * logits]),
+            logits,
+            evidence["target"],
+            evidence["weight"],
+            candidates.group_ids[indices],
+            np.array(self._settings.group_deviations),
+        )
+
+    def _compute_group_offsets(self, fit: LogisticFit) -> FloatArray:
+        offsets = self._name_offsets.copy()
+        offsets[fit.group_ids] += fit.group_offsets
+        return offsets
+
+    def _predict(self, fit: LogisticFit, rows: np.ndarray | slice) -> FloatArray:
+        candidates, inputs = self._candidates, self._candidates.inputs[rows]
+        terms = inputs @ fit.coefficients[: inputs.shape[1]].astype(np.float32)
+        offsets = self._compute_group_offsets(fit)
+        for group_ids in candidates.group_ids[rows].T:
+            terms += offsets[group_ids]
+        return candidates.prior_logits[rows] + terms
+
+
+def find_listed_facts(logits: FloatArray, min_score: float) -> np.ndarray:
+    """Scores are rounded to four decimals before they are compared with `min_score`."""
+    return logits >= logit(min_score - 5e-5)
