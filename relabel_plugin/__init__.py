@@ -18,7 +18,9 @@ _WORKFLOWS = (
     "convert",
     "curve",
     "evaluate",
+    "export",
     "extract",
+    "open_review",
     "predict",
     "report",
     "reproduce",
@@ -27,7 +29,6 @@ _WORKFLOWS = (
 _MODULE_BY_NAME = {
     "Extractor": "inference.extractor",
     "load": "inference.archive",
-    "open_review": "workflows.review.session",
 }
 _MODULE_BY_NAME |= {name: f"workflows.{name}" for name in _WORKFLOWS}
 
@@ -41,11 +42,12 @@ if TYPE_CHECKING:
     from relabel_plugin.workflows.convert import convert as convert
     from relabel_plugin.workflows.curve import curve as curve
     from relabel_plugin.workflows.evaluate import evaluate as evaluate
+    from relabel_plugin.workflows.export import export as export
     from relabel_plugin.workflows.extract import extract as extract
+    from relabel_plugin.workflows.open_review import open_review as open_review
     from relabel_plugin.workflows.predict import predict as predict
     from relabel_plugin.workflows.report import report as report
     from relabel_plugin.workflows.reproduce import reproduce as reproduce
-    from relabel_plugin.workflows.review.session import open_review as open_review
     from relabel_plugin.workflows.train import train as train
 else:
 

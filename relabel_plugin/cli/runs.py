@@ -24,7 +24,7 @@ def _add_review_arguments(parser: ArgumentParser) -> None:
 def run_review(run_directory: str, port: int = 0, **options: Any) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # requests already run in parallel
     from relabel_plugin.web.server import ReviewServer
-    from relabel_plugin.workflows.review.session import open_review
+    from relabel_plugin.workflows.open_review import open_review
 
     server = ReviewServer(open_review(run_directory, **options), port)
     print(server.url, flush=True)

@@ -27,7 +27,7 @@ def write_rows(path: PathLike, rows: Iterable[Record], schema: Any = None) -> No
         if schema is None:
             table = pyarrow.Table.from_struct_array(pyarrow.array(list(rows) or [{}]))
         else:
-            table = pyarrow.Table.from_pylist(list(rows), schema)
+            table = pyarrow.Table.from_pylist(list(rows), pyarrow.schema(schema))
         pyarrow.parquet.write_table(table, stream)
 
 

@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,19 +59,21 @@ def read_sheets(path: PathLike) -> list[Sheet]:
     ]
 
 
-def write_workbook(rows: list[list[str]], output: Path) -> None:
+def write_workbook(rows: Iterable[Iterable[Any]], output: Path) -> None:
     with _use_openpyxl(output) as openpyxl:
         workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet()
 
-    def make_cell(text: str) -> Any:
+    def make_cell(text: Any) -> Any:
+        if not isinstance(text, str):
+            return text
         legal_text = openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(" ", text)
         cell = openpyxl.cell.WriteOnlyCell(sheet, legal_text)
         cell.data_type = "s"  # never a formula
         return cell
 
     for row in rows:
-        sheet.append([make_cell(text) if text else None for text in row])
+        sheet.append([make_cell(text) if text != "" else None for text in row])
     with write_atomically(output) as stream:
         workbook.save(stream)
 

@@ -44,11 +44,13 @@ def fit_logistic(
 
     def compute_loss(parameters: FloatArray) -> tuple[float, FloatArray]:
         logits = compute_logits(parameters)
-        loss = np.sum(weights * (np.logaddexp(0, logits) - targets * logits))
+        losses = weights * (np.logaddexp(0, logits) - targets * logits)
         residuals = weights * (expit(logits) - targets)
-        totals = np.bincount(positions.ravel(), residuals.repeat(positions.shape[1]), len(groups))
+        totals = np.bincount(
+            positions.ravel(), residuals.repeat(len(group_deviations)), len(groups)
+        )
         gradient = np.append(residuals @ inputs, totals * deviations)
-        return loss + parameters @ parameters / 2, gradient + parameters
+        return float(losses.sum() + parameters @ parameters / 2), gradient + parameters
 
     start = np.zeros(column_count + len(groups))
     mode = minimize(compute_loss, start, jac=True, method="L-BFGS-B", tol=1e-7).x

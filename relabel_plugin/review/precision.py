@@ -139,4 +139,6 @@ class Calibration:
         rng = np.random.default_rng(0)
         draws = rng.multivariate_normal(mean, covariance, _DRAW_COUNT, method="cholesky")
         correct = rng.binomial(sizes, expit((logits + draws @ inputs.T) / sizes)).cumsum(1)
-        return np.interp(counts, np.append(0, ends), np.append(0, np.quantile(correct, quantile, 0)))
+        return np.interp(
+            counts, np.append(0, ends), np.append(0, np.quantile(correct, quantile, 0))
+        )

@@ -21,6 +21,7 @@ class ProjectDirectory(os.PathLike[str]):
         self.facts_run = RunDirectory(models / "facts")
         self.built_config_path = models / "config.json"  # project.toml at the last build
         self.table_directory = models / "table"  # a numbered subdirectory for each copied file
+        self.rescorer_path = models / "rescorer.json"  # what the decisions have taught
         self.steps_path = models / "steps.json"  # what each output was computed from
         self.sample_path = models / "training_documents.json"  # their digests
         self.build_directory = build = root / "build"  # everything in it can be rebuilt

@@ -39,7 +39,9 @@ class ExportSummary:
         return str(self.path)
 
     def list_messages(self) -> list[str]:
-        counts = f"{self.fact_count:,} facts, {self.accepted_count:,} of them accepted in the review"
+        counts = (
+            f"{self.fact_count:,} facts, {self.accepted_count:,} of them accepted in the review"
+        )
         messages = [f"Wrote {self.path}: {counts}"]
         if self.removed_count is not None:
             messages = [f"Wrote {self.path}: added {counts}; removed {self.removed_count:,}"]
@@ -76,6 +78,7 @@ def export(
         is_selected = find_listed_facts(logits, review.min_score)
     else:
         is_selected = _select_facts(review, precision or 1, summary)
+    is_selected &= review.state.is_open[: len(logits)]
     with closing(FactTable(review.knowledge_base, review.schema)) as fact_table:
         for record in _iter_records(review, logits, is_selected):
             fact_table.add_record(record)
@@ -129,9 +132,13 @@ def _iter_records(
             continue
         record = state.candidates.get_record(document)
         scores = expit(logits[rows].astype(float)).round(SCORE_DECIMALS)
-        for relation, score, flag in zip(record["relations"], scores, is_selected[rows], strict=True):
+        for relation, score, flag in zip(
+            record["relations"], scores, is_selected[rows], strict=True
+        ):
             relation["score"] = float(score) if flag else -1.0
         if log := state.log.documents.get(document):
-            record = ReviewedDocument(record, state.texts[document], log, state.vocabulary).serialize()
+            record = ReviewedDocument(
+                record, state.texts[document], log, state.vocabulary
+            ).serialize()
         record = rescorer.relabel_mentions(record, review.schema)
         yield record | {"relations": [each for each in record["relations"] if each["score"] >= 0]}

@@ -35,7 +35,7 @@ def read_rows(path: PathLike, language: str) -> Iterator[NumberedRow]:
     """A type or predicate is named by its label, or else by the last segment of its IRI."""
     labels: defaultdict[str, list[tuple[bool, int, str]]] = defaultdict(list)
     statements, unread_count = [], 0
-    for line_number, subject, predicate, value, tag in _read_triples(path):
+    for line_number, subject, predicate, value, tag in read_triples(path):
         if tag is None:
             statements.append((line_number, subject, predicate, value))
         elif predicate in _LABEL_PREDICATES and (name := " ".join(value.split())):
@@ -87,7 +87,7 @@ def _marks_non_entity(predicate: str, value: str) -> bool:
     return predicate == "http://schema.org/about" and "wikidata.org/entity/" in value
 
 
-def _read_triples(path: PathLike) -> Iterator[tuple[int, str, str, str, str | None]]:
+def read_triples(path: PathLike) -> Iterator[tuple[int, str, str, str, str | None]]:
     """The line number, the three terms, and a literal's language tag (`None` for a resource)."""
     try:
         from rdflib import BNode, Literal

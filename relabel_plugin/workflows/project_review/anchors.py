@@ -43,7 +43,9 @@ def compute_text_digest(text: str) -> str:
 def find_context(text: str, span: Span) -> Span:
     """About the sentence of `span`. It needs no tokenizer, so it is the same in any release."""
     start, end = max(span[0] - _MAX_CONTEXT_LENGTH, 0), span[1] + _MAX_CONTEXT_LENGTH
-    start = max((match.end() for match in _SENTENCE_END.finditer(text, start, span[0])), default=start)
+    start = max(
+        (match.end() for match in _SENTENCE_END.finditer(text, start, span[0])), default=start
+    )
     match = _SENTENCE_END.search(text, span[1], end)
     return start, span[1] + len(text[span[1] : match.end() if match else end].rstrip())
 

@@ -44,7 +44,7 @@ class Candidates:
         self.document_indices: dict[str, int] = {}
         group_ids: dict[str, int] = defaultdict(count().__next__)
         features = [np.empty((0, len(FEATURE_NAMES)), np.float32)]
-        labels, groups, is_valid, mentions, sizes = [], [], [], [], [(0, 0)]
+        labels, groups, is_valid, mentions, sizes = [], list[int](), [], [], [(0, 0)]
         for index, record in enumerate(self.iter_records()):
             self.document_indices[str(record["id"])] = index
             relations = record["relations"]

@@ -34,7 +34,9 @@ def get_output_format(path: PathLike) -> str:
     if Path(path).is_dir():
         raise InputError(f"{path} is a directory; name a file")
     suffix = get_format_suffix(path)
-    if suffix not in _FORMATS or (suffix in (".xlsx", ".parquet") and suffix != Path(path).suffix.lower()):
+    if suffix not in _FORMATS or (
+        suffix in (".xlsx", ".parquet") and suffix != Path(path).suffix.lower()
+    ):
         raise InputError(f"{path}: the output must end in one of {', '.join(_FORMATS)}")
     return suffix
 
@@ -60,7 +62,9 @@ def write_table(
         case ".jsonl":
             write_json_lines(path, records)
         case ".parquet":
-            parquet.write_rows(path, records, [(name, types.get(name, "string")) for name in header])
+            parquet.write_rows(
+                path, records, [(name, types.get(name, "string")) for name in header]
+            )
         case ".xlsx":
             if len(rows) >= _MAX_WORKBOOK_ROWS:
                 raise InputError(f"{path}: a sheet cannot hold {len(rows):,} rows; write .csv")

@@ -60,7 +60,9 @@ class ProjectDecisions:
             if is_missing and entry.subject.kind == "entity":
                 log[entry.subject, "annotation"] = [entry._replace(role="decision")]
         proposed = {subject.spans[0] for subject, _ in log}
-        log |= {key: value for key, value in self.log.documents[document].items() if "decision" in key}
+        log |= {
+            key: value for key, value in self.log.documents[document].items() if "decision" in key
+        }
         proposed -= {s.spans[0] for s, role in log if role == "decision" and s.kind == "entity"}
         record = {"id": document, "entities": entities, "relations": []}
         mentions = self._make_document(record, log).serialize()["entities"]
@@ -93,7 +95,11 @@ class ProjectDecisions:
         facts += filter(None, (find_fact(entry, entry.decision.label) for entry in proposals))
         answers, sampled = {}, set()
         for (subject, role), (*_, entry) in self.log.documents[document].items():
-            if subject.kind == "fact" and role != "annotation" and entry.decision.origin == "sample":
+            if (
+                subject.kind == "fact"
+                and role != "annotation"
+                and entry.decision.origin == "sample"
+            ):
                 sampled.add(find_fact(entry, subject.relation))
             if subject.kind == "fact" and role == "decision":
                 answers[find_fact(entry, subject.relation)] = False
@@ -112,7 +118,9 @@ class ProjectDecisions:
             if (document := str(record["id"])) in self.document_ids:
                 record = self._make_document(record, self.log.documents[document]).serialize()
             record = rescorer.relabel_mentions(record, schema)
-            yield record | {"relations": [r for r in record["relations"] if r["score"] >= min_score]}
+            yield record | {
+                "relations": [r for r in record["relations"] if r["score"] >= min_score]
+            }
 
     def _make_document(self, record: Record, log: DocumentLog) -> ReviewedDocument:
         return ReviewedDocument(record, self.texts[str(record["id"])], log, self.vocabulary)

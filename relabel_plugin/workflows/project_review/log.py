@@ -152,10 +152,14 @@ class DecisionLog:
             return entry, "the project no longer has this document"
         text, is_unchanged = self._texts[document], self._get_digest(document) == line.digest
         spans = [
-            span if is_unchanged and text[slice(*span)] == quote[1] else locate_quote(text, quote, span)
+            span
+            if is_unchanged and text[slice(*span)] == quote[1]
+            else locate_quote(text, quote, span)
             for span, quote in zip(line.spans, line.quotes, strict=True)
         ]
         if None in spans:
             return entry, "the document no longer has this text"
         located_spans = tuple(filter(None, spans))
-        return entry._replace(subject=Subject(line.kind, document, located_spans, line.relation)), None
+        return entry._replace(
+            subject=Subject(line.kind, document, located_spans, line.relation)
+        ), None

@@ -104,7 +104,10 @@ class FactModel:
                 decision, is_stated = skip.decision, (skip.score or 0) >= 0.5
             else:
                 continue
-            time, weight = decision.time or "", 2 * (decision.reliability or DEFAULT_RELIABILITY) - 1
+            time, weight = (
+                decision.time or "",
+                2 * (decision.reliability or DEFAULT_RELIABILITY) - 1,
+            )
             is_trained = self._trained_until is not None and time <= self._trained_until
             is_selected = origin != "sample" and (is_trained or origin != "queue")
             rows.append((time, (index, is_stated, weight, is_selected)))

@@ -17,7 +17,7 @@ from relabel_plugin.runs.project_config import read_built_config, read_built_tab
 from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.workflows.project_review.anchors import SPAN_COUNTS, Kind, Span, Subject
 from relabel_plugin.workflows.project_review.candidates import Candidates
-from relabel_plugin.workflows.project_review.document import ItemState, Vocabulary
+from relabel_plugin.workflows.project_review.document import ROLES, ItemState, Vocabulary
 from relabel_plugin.workflows.project_review.items import list_opinions, make_item
 from relabel_plugin.workflows.project_review.log import DecisionLog
 from relabel_plugin.workflows.project_review.model import FactModel, find_listed_facts
@@ -41,7 +41,7 @@ class ProjectReader:
         if not project.records_path.exists():
             raise InputError(f"{project.records_path} is missing; run: relabel build {project}")
         self.project, self.schema, self.min_score = project, config.schema, config.min_score
-        self.knowledge_base = read_built_table(project)
+        self.config, self.knowledge_base = config, read_built_table(project)
         self._rescorer = Rescorer.load(project.rescorer_path)
         paths = project.records_path, project.embeddings_path
         candidates = Candidates(*paths, self.schema, self._rescorer.settings)
@@ -131,7 +131,9 @@ class ProjectReader:
                 return state.subject.relation != query["relation"], distance
 
             states = (s for s in self._iter_decided_states() if s.subject.kind == query["kind"])
-            ranked = sorted((s for s in states if s.subject.id != query["id"]), key=compute_distance)
+            ranked = sorted(
+                (s for s in states if s.subject.id != query["id"]), key=compute_distance
+            )
             return self._make_items(state.subject for state in ranked[:count])
 
     def list_disagreements(self) -> list[Record]:
@@ -159,7 +161,7 @@ class ProjectReader:
             if self._progress and self._progress[0] == self._store.version:
                 return dict(self._progress[1])
             version, model, report = self._store.version, self.get_model(), self.make_report()
-            progress = self._count_decisions(model) | {
+            progress: Record = self._count_decisions(model) | {
                 "undecided_new_count": len(report.listed_indices),
                 "precision": None,
                 "precision_by_relation": {},
@@ -195,7 +197,9 @@ class ProjectReader:
             "decision_count": len(list(state.log.iter_entries("decision"))),
             "accepted_count": accepted_count,
             "rejected_count": len(facts) - accepted_count,
-            "annotation_count": sum(bool(e.decision.label) for e in state.log.iter_entries("annotation")),
+            "annotation_count": sum(
+                bool(e.decision.label) for e in state.log.iter_entries("annotation")
+            ),
             "inferred_count": int((is_changed & state.is_open[:fact_count]).sum()),
             "disagreement_count": len(list(self._iter_disputed_states())),
             "unmatched_count": len(self.list_unmatched_decisions()),
@@ -220,12 +224,18 @@ class ProjectReader:
             return [make_item(self.state, model, subject) for subject in list(subjects)]
 
     def _find_subject(self, item: ItemOrId) -> Subject:
-        subject = Subject.from_id(item.get("id") if isinstance(item, Mapping) else item)
+        subject = Subject.from_id(item.get("id", "") if isinstance(item, Mapping) else item)
         check_choice("kind", subject.kind, ("fact", "entity"))
         subject = self._make_subject(*msgspec.structs.astuple(subject))
-        if isinstance(item, Mapping) and (name := item.get("text")):
-            if self.state.texts[subject.document][slice(*subject.spans[0])] != name:
-                raise InputError(f"document {subject.document!r} has changed; get the item again")
+        text = self.state.texts[subject.document]
+        if isinstance(item, Mapping) and any(
+            text[slice(*span)] != item.get(key, text[slice(*span)])
+            for key, span in zip(
+                ROLES if subject.relation else ["text"], subject.spans, strict=True
+            )
+            if item.get(f"{key}_span", list(span)) == list(span)
+        ):
+            raise InputError(f"document {subject.document!r} has changed; get the item again")
         return subject
 
     def _make_subject(

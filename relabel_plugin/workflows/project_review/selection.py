@@ -80,7 +80,9 @@ def _draw_weighted(weights: FloatArray, count: int, rng: np.random.Generator) ->
 
 
 def _find_largest(values: FloatArray, count: int) -> IntArray:
-    rows = np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    rows = (
+        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    )
     return rows[np.argsort(-values[rows], kind="stable")]
 
 
@@ -122,7 +124,7 @@ def _rank_mentions(
     """One for each name, by its probability of being wrong times the facts that depend on it."""
     candidates, size = state.candidates, len(state.is_accepted)
     masses = probs * state.is_open[: candidates.fact_count]
-    gains = sum(np.bincount(ids, masses, size) for ids in candidates.group_ids[:, -2:].T) + 0.01
+    gains = np.bincount(candidates.group_ids[:, -2:].ravel(), masses.repeat(2), size) + 0.01
     for name_id, counts in model.name_labels.items():  # ask again only while in doubt
         gains[name_id] *= 0 if model.get_name_label(name_id) else 0.5 ** sum(counts.values())
     rows = np.flatnonzero(is_available[candidates.fact_count :])

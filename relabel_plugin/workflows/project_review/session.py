@@ -165,7 +165,9 @@ class ProjectReview(ProjectReader):
         return state
 
     def _check_label(self, subject: Subject, label: str) -> None:
-        choices = [*self.schema.relations, NA] if subject.relation else [*self.schema.types, OUTSIDE]
+        choices = (
+            [*self.schema.relations, NA] if subject.relation else [*self.schema.types, OUTSIDE]
+        )
         check_choice("label", label, choices)
 
     def _make_decision(
@@ -208,7 +210,9 @@ class ProjectReview(ProjectReader):
                 subject = self.state.get_subject(index)
                 if not self.state.log.get_entries(subject, "skip"):
                     score = self.get_item(subject.id)["score"]
-                    entries.append(Entry(subject, self._make_decision(None, origin), "skip", (), score))
+                    entries.append(
+                        Entry(subject, self._make_decision(None, origin), "skip", (), score)
+                    )
         return entries
 
     def _reject_offered_facts(self, mention: Subject, queue: ReviewQueue) -> list[Entry]:

@@ -77,7 +77,10 @@ class ReviewState:
         for document_id in document_ids:
             self._update_document(document_id)
         accepted = {key: flag for rows in self._accepted.values() for key, flag in rows.items()}
-        self.accepted_new_count, group_ids = sum(accepted.values()), self.candidates.group_ids_by_key
+        self.accepted_new_count, group_ids = (
+            sum(accepted.values()),
+            self.candidates.group_ids_by_key,
+        )
         # (groups,): the rows of facts.csv that some document is decided to state
         self.is_accepted = np.zeros(len(group_ids), bool)
         self.is_accepted[[group_ids[key] for key in accepted if key in group_ids]] = True
@@ -104,7 +107,9 @@ class ReviewState:
             if state.entries:
                 observations[index] = _make_observation(state, label or "")
         record = document.serialize()
-        pairs = zip(record["relations"], list_fact_keys(record, self.vocabulary.schema), strict=True)
+        pairs = zip(
+            record["relations"], list_fact_keys(record, self.vocabulary.schema), strict=True
+        )
         self._accepted[document_id] = {
             "\t".join(key): relation.get("new", True)
             for relation, key in pairs

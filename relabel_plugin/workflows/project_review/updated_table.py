@@ -8,7 +8,12 @@ from pathlib import Path
 from relabel_plugin.errors import InputError
 from relabel_plugin.inference.fact_table import FactRow
 from relabel_plugin.io.files import detect_binary_format, read_lines
-from relabel_plugin.io.records import Record, iter_valid_records, parse_json_lines, read_lines_or_items
+from relabel_plugin.io.records import (
+    Record,
+    iter_valid_records,
+    parse_json_lines,
+    read_lines_or_items,
+)
 from relabel_plugin.io.table import (
     MissingHeaderError,
     format_cell,
@@ -57,13 +62,17 @@ def write_updated_table(review: ProjectReader, facts: Sequence[FactRow], output:
         sources = {column: names_by_key[key] for column, key in column_map.sources.items()}
         header, columns = header | dict.fromkeys(names), columns or sources
         for record in records:
-            row = {c: " ".join(format_cell(record.get(name)).split()) for c, name in sources.items()}
+            row = {
+                c: " ".join(format_cell(record.get(name)).split()) for c, name in sources.items()
+            }
             row |= column_map.constants
             removed = _find_false_relations(row, false_facts)
             removed_count += len(removed)
             if not removed:
                 rows.append(record)
-            elif kept := [x for x in map(str.strip, row["relation"].split("|")) if x not in removed]:
+            elif kept := [
+                x for x in map(str.strip, row["relation"].split("|")) if x not in removed
+            ]:
                 rows.append(record | {sources["relation"]: "|".join(kept)})
     if columns is None:
         raise InputError(f"found no table with {schema.describe_header()} to update")
@@ -98,7 +107,9 @@ def _find_false_relations(row: Row, false_facts: Triples) -> set[str]:
 
     if not false_facts or "relation" not in row:
         return set()
-    triples = product(list_ids("head"), map(str.strip, row["relation"].split("|")), list_ids("tail"))
+    triples = product(
+        list_ids("head"), map(str.strip, row["relation"].split("|")), list_ids("tail")
+    )
     return {relation for _, relation, _ in false_facts.intersection(triples)}
 
 

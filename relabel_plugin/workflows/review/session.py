@@ -1,6 +1,5 @@
-"""`open_review`: the decisions on a run's labels, and what the error model infers from them."""
+"""The decisions on a run's labels, and what the error model infers from them."""
 
-import getpass
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,6 @@ from relabel_plugin.corpus.anchors import ExampleReference
 from relabel_plugin.corpus.arrays import IntArray, group_indices
 from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.errors import InputError, check_choice
-from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import Record
 from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.error_model import ErrorModel
@@ -29,21 +27,6 @@ from relabel_plugin.workflows.review.run_examples import extend_arrays, load_run
 from relabel_plugin.workflows.review.store import Change, DecisionStore
 
 _MAX_INTERACTIVE_PASS_SIZE = 200_000  # examples; a full pass then takes a few seconds
-
-
-def open_review(
-    run_directory: PathLike, reviewer: str | None = None, reliability: float | None = None
-) -> "Review":
-    """Start or resume the review that is stored in the run's review.jsonl.
-
-    reviewer: the name that is stored with each decision; by default the user's login.
-    reliability: the fraction of this reviewer's decisions that are right; by default 0.98.
-    """
-    if reliability is not None and not 0.5 < reliability < 1:
-        raise InputError(f"reliability must be above 0.5 and below 1, not {reliability}")
-    review = Review(RunDirectory(run_directory))
-    review.reviewer, review.reliability = reviewer or getpass.getuser(), reliability
-    return review
 
 
 class Review:
