@@ -83,6 +83,8 @@ class Sentences:
     language: str = DEFAULT_LANGUAGE
     # By sentence index, where the source text has markup or spells the tokens differently.
     token_offsets: dict[int, list[Span]] = field(default_factory=dict)
+    # By sentence index, where they are known: the document's id, and the sentence's offset in it.
+    origins: dict[int, tuple[str, int]] = field(default_factory=dict)
 
     @cached_property
     def lengths(self) -> IntArray:
@@ -139,6 +141,9 @@ class SentencesBuilder:
         self._offsets = array("q", [0])
         self._source_texts: dict[int, str] = {}
         self._token_offsets: dict[int, list[Span]] = {}
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
 
     def add_sentence(self, tokens: list[str], text: str | None = None) -> int:
         """Store a sentence and return its index. `text` is the source of `tokens`."""

@@ -95,6 +95,9 @@ class Corpus(ABC):
         """The keys of an `ExampleReference` that identify the example."""
         example = self.serialize_example(index)
         reference = {key: example[key] for key in ("id", "text", "spans")}
+        sentence_index = int(self.get_sentence_indices(np.array([index]))[0])
+        if origin := self.sentences.origins.get(sentence_index):
+            reference["document"], reference["offset"] = origin
         occurrence = self._locate_occurrence(index)
         return reference | {"occurrence": occurrence} if occurrence[1] > 1 else reference
 

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from relabel_plugin.corpus.anchors import (
     ExampleReference,
     OccurrenceIndex,
+    locate_in_documents,
     matches_text,
     remove_whitespace,
     select_occurrences,
@@ -101,6 +103,17 @@ class MentionCorpus(Corpus):
         return is_index or _ALIGNED_ID.fullmatch(str(example_id)) is not None
 
     def find_examples(self, references: Sequence[ExampleReference]) -> list[list[int]]:
+        locations = locate_in_documents(self.sentences, references)
+        columns = (self.sentence_indices, *self.spans.T) if any(locations) else ()
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        by_location = group_indices(rows, chain(*locations))
+        anchored = [[index for key in own for index in by_location[key]] for own in locations]
+        if all(len(indices) == 1 for indices in anchored):
+            return anchored
+        pairs = zip(anchored, self._find_by_id(references), strict=True)
+        return [indices if len(indices) == 1 else matches for indices, matches in pairs]
+
+    def _find_by_id(self, references: Sequence[ExampleReference]) -> list[list[int]]:
         """By id and text or, once a text is found under another id, by text and span only."""
         example_ids = map(str, map(self.get_example_id, range(len(self))))
         by_id = group_indices(example_ids, {str(reference.id) for reference in references})
@@ -168,7 +181,7 @@ class MentionCorpusBuilder:
     def __init__(self, type_mapping: Mapping[str, str] | None = None) -> None:
         self.labels: set[str] = set()
         self._type_mapping = type_mapping
-        self._sentences = SentencesBuilder()
+        self.sentences = SentencesBuilder()
         self._label_set_ids = make_id_map()
         self._set_id_cache: dict[tuple[str, ...], int] = {}  # by the labels as written
         self._columns = array("q")  # sentence index, start, end, label set id, verified
@@ -177,7 +190,7 @@ class MentionCorpusBuilder:
 
     def add_record(self, line_number: int, record: Record) -> None:
         tokens, mentions = self._parse_record(record)
-        sentence_index = self._sentences.add_sentence(tokens, record.get("text"))
+        sentence_index = self.sentences.add_sentence(tokens, record.get("text"))
         for mention in mentions:
             try:
                 if isinstance(mention, InvalidExampleError):
@@ -187,14 +200,14 @@ class MentionCorpusBuilder:
                 self._skipped_rows.add_row(line_number, error)
 
     def add_unlabeled_mentions(self, tokens: list[str], mentions: Iterable[MentionFields]) -> None:
-        sentence_index = self._sentences.add_sentence(tokens)
+        sentence_index = self.sentences.add_sentence(tokens)
         for mention in mentions:
             self._add_mention(sentence_index, mention, self._label_set_ids[()])
 
     def build(self) -> MentionCorpus:
         columns = np.asarray(self._columns).reshape(-1, 5)
         return self.CORPUS_CLASS(
-            sentences=self._sentences.build(),
+            sentences=self.sentences.build(),
             label_sets=list(self._label_set_ids),
             candidate_set_ids=columns[:, 3],
             known_set_ids=columns[:, 3],  # a mention has one type, so it has no co-labels

@@ -7,6 +7,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from relabel_plugin.corpus.anchors import get_origin
+from relabel_plugin.corpus.arrays import SentencesBuilder
 from relabel_plugin.corpus.base import MAX_LABEL_COUNT, Corpus
 from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
 from relabel_plugin.formats.base import CorpusFormats
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 class CorpusBuilder(Protocol):
     labels: set[str]
+    sentences: SentencesBuilder
 
     def add_record(self, line_number: int, record: Record) -> None:
         """Store or skip the record's examples. May raise `MalformedRecordError`."""
@@ -121,12 +124,13 @@ class CorpusParser(ABC):
 
     def read_corpus(self, path: PathLike) -> Corpus:
         """The file's labelled examples. Invalid ones are listed in `Corpus.skipped_rows`."""
-        builder = self.make_builder()
+        builder, origins = self.make_builder(), {}
         languages: Counter[str] = Counter()
         source = self.open_source(path)
         for line_number, record in iter_valid_records(path, self.parse_source(source)):
             if "language" in record and (language := parse_language(record["language"], "")):
                 languages[language] += 1
+            index = len(builder.sentences)
             try:
                 builder.add_record(line_number, record)
                 if len(builder.labels) > MAX_LABEL_COUNT:
@@ -135,7 +139,10 @@ class CorpusParser(ABC):
                     )
             except MalformedRecordError as error:
                 raise InputError(f"{path}:{line_number}: {error}") from None
+            if (origin := get_origin(record)) and len(builder.sentences) > index:
+                origins[index] = origin
         corpus = builder.build()
+        corpus.sentences.origins = origins
         declared = max(languages, key=languages.__getitem__, default=None)
         corpus.sentences.language = declared or infer_language(corpus.sentences.words)
         return corpus

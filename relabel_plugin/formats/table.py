@@ -146,7 +146,9 @@ def _compute_changes(
     """By line number and column index. A mark that has no column gets one, after the others."""
     column, labels = _get_label_column(table), _load_class_labels(source, table)
     header, changes = list(table.header), defaultdict[int, dict[int, str]](dict)
-    examples = {n: row for n, cells in rows.items() if (row := table.label_cells(n, cells))}
+    examples = {
+        n: row for n, cells in rows.items() if (row := table.map_cells_to_columns(n, cells))
+    }
     for number, row in examples.items():
         [edit] = edits.get(number, [Edit(None, is_change=False)])
         label = str(edit.label) if edit.is_change else None

@@ -38,7 +38,7 @@ class Table(NamedTuple):
     sheet: workbook.Sheet | None = None
     sheet_titles: Sequence[str] = ()  # of all the workbook's sheets that are not empty
 
-    def label_cells(self, line_number: int, cells: list[str]) -> dict[str, str]:
+    def map_cells_to_columns(self, line_number: int, cells: list[str]) -> dict[str, str]:
         """The non-empty cells by column. A repeated header has none."""
         if any(map(str.strip, cells[len(self.header) :])):
             advice = {"": "", "\t": "; a cell cannot contain a tab"}.get(
@@ -59,7 +59,7 @@ class Table(NamedTuple):
         if duplicates := [name for name in name_columns if self.header.count(name) > 1]:
             raise InputError(f"{self.path}: duplicate column {duplicates[0]}")
         for line_number, cells in self.rows:
-            row = self.label_cells(line_number, cells)
+            row = self.map_cells_to_columns(line_number, cells)
             for column, cell in row.items():
                 if "\n" in cell and self._contains_rows(cell, column, column in name_columns):
                     raise InputError(

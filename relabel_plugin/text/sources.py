@@ -167,7 +167,7 @@ def _read_rows(path: PathLike, name: str, column: str) -> Iterator[Passage]:
     table = open_table(path, lambda header: column in header, description)
     for line_number, cells in table.rows:
         try:
-            if row := table.label_cells(line_number, cells):
+            if row := table.map_cells_to_columns(line_number, cells):
                 row.pop("", None)  # the index column of a data frame
                 yield _make_passage({column: ""} | row, column, name, line_number)
         except InputError as error:

@@ -11,6 +11,7 @@ import numpy as np
 from relabel_plugin.corpus.anchors import (
     ExampleReference,
     OccurrenceIndex,
+    locate_in_documents,
     make_anchor,
     matches_text,
     remove_whitespace,
@@ -165,9 +166,14 @@ class SpanCorpus(MentionCorpus):
     def _occurrences(self) -> OccurrenceIndex:
         return OccurrenceIndex(self.sentences.canonical_sentence_ids)
 
-    def _locate_references(
-        self, references: Sequence[ExampleReference]
-    ) -> list[list[tuple[int, int, int]]]:
+    def _locate_references(self, references: Sequence[ExampleReference]) -> list[list[Any]]:
+        anchored = locate_in_documents(self.sentences, references)
+        if all(len(locations) == 1 for locations in anchored):
+            return anchored
+        pairs = zip(anchored, self._locate_by_text(references), strict=True)
+        return [locations if len(locations) == 1 else others for locations, others in pairs]
+
+    def _locate_by_text(self, references: Sequence[ExampleReference]) -> list[list[Any]]:
         """The (line, start, end) of each reference's text and span or, failing that, of its id."""
         sentences = self.sentences
         ids = [_parse_example_id(reference.id) for reference in references]

@@ -70,7 +70,7 @@ class EvaluationCorpusBuilder(SpanCorpusBuilder):
         starts, ends = {}, {}  # by character offset: the sentence and the token index
         language = parse_language(record.get("language"))
         for sentence_tokens, offsets in iter_sentences(record["text"], language):
-            sentence = self._sentences.add_sentence(sentence_tokens)
+            sentence = self.sentences.add_sentence(sentence_tokens)
             for index, (start, end) in enumerate(offsets):
                 starts[start], ends[end] = (sentence, index), (sentence, index + 1)
         for mention in mentions:

@@ -9,7 +9,12 @@ from itertools import product
 
 import numpy as np
 
-from relabel_plugin.corpus.anchors import ExampleReference, matches_text, remove_whitespace
+from relabel_plugin.corpus.anchors import (
+    ExampleReference,
+    locate_in_documents,
+    matches_text,
+    remove_whitespace,
+)
 from relabel_plugin.corpus.arrays import (
     IntArray,
     SentencesBuilder,
@@ -143,6 +148,10 @@ class BagCorpus(Corpus):
             [bag for bag in by_id[key[:2]] if r.text is None or self._has_text(bag, r)]
             for r, key in zip(references, ids, strict=True)
         ]
+        for position, locations in enumerate(locate_in_documents(self.sentences, references)):
+            if not groups[position]:
+                sentences = [i for i, *spans in locations if self.spans[i].tolist() == spans]
+                groups[position] = sorted(set(self.sentence_bag_indices[sentences].tolist()))
         pending = {p: r for p, r in enumerate(references) if ids[p] and r.text and not groups[p]}
         keys = {position: remove_whitespace(r.text or "") for position, r in pending.items()}
         token_lists = map(
@@ -157,7 +166,9 @@ class BagCorpus(Corpus):
                 bag for bag in bags_with_id if self._has_names(bag, reference)
             ]
         return [
-            self._select_bags(bags, key[2:]) or self._select_bags(bags, (r.label,))
+            self._select_bags(bags, key[2:])
+            or self._select_bags(bags, (r.label,))
+            or (bags if r.document is not None and self._is_successor(bags, key) else [])
             for r, key, bags in zip(references, ids, groups, strict=True)
         ]
 
@@ -206,6 +217,11 @@ class BagCorpus(Corpus):
         selected = [index for index in indices if self.get_candidates(index) == labels]
         return selected if len(selected) == 1 else []
 
+    def _is_successor(self, indices: list[int], old_id: tuple[str, ...]) -> bool:
+        """Whether `indices` is the only bag of a pair that has gained or lost its only facts."""
+        labels = {*old_id[2:], *self.get_candidates(indices[0])} if len(indices) == 1 else ()
+        return any(label in NA_NAMES for label in labels)
+
     def _update_known_labels(self, changed_indices: list[int]) -> None:
         pair_ids = sorted(set(self.pair_ids[changed_indices].tolist()))
         groups = group_indices(self.pair_ids.tolist(), pair_ids).values()
@@ -219,6 +235,13 @@ class BagCorpus(Corpus):
         return np.column_stack([bag_ids, sentence_ids, self.spans[sentence_indices]])
 
     @cached_property
+    def sentence_bag_indices(self) -> IntArray:
+        """(sentences,), for a corpus as it was read."""
+        indices = np.empty(len(self.sentence_indices), np.int64)
+        indices[self.sentence_indices] = np.repeat(np.arange(len(self)), self.bag_sizes)
+        return indices
+
+    @cached_property
     def _bag_offsets(self) -> IntArray:
         return lengths_to_offsets(self.bag_sizes)
 
@@ -228,7 +251,7 @@ class BagCorpusBuilder:
 
     def __init__(self) -> None:
         self.labels: set[str] = set()
-        self._sentences = SentencesBuilder()
+        self.sentences = SentencesBuilder()
         self._bag_ids = make_id_map()  # by (pair, labels)
         self._entity_keys: dict[str, EntityKey] = {}  # 1 and "1" are one id, as first written
         self._columns = array("q")  # bag id, verified, and the four span offsets
@@ -251,7 +274,7 @@ class BagCorpusBuilder:
                 self._argument_types.update(product([relation], *types))
 
     def add_occurrence(self, occurrence: Occurrence, labels: tuple[str, ...] = ()) -> None:
-        self._sentences.add_sentence(occurrence.tokens, occurrence.text)
+        self.sentences.add_sentence(occurrence.tokens, occurrence.text)
         (head, tail), get_key = occurrence.pair, self._entity_keys.setdefault
         bag_id = self._bag_ids[(get_key(str(head), head), get_key(str(tail), tail)), labels]
         self._columns.fromlist([bag_id, occurrence.verified, *occurrence.spans])
@@ -268,7 +291,7 @@ class BagCorpusBuilder:
             facts[pair_id] += labels
         known_set_ids = [id_by_label_set[tuple(sorted(facts[pair_id]))] for pair_id in pair_ids]
         return BagCorpus(
-            sentences=self._sentences.build(),
+            sentences=self.sentences.build(),
             label_sets=list(id_by_label_set),
             candidate_set_ids=np.array(candidate_set_ids, np.int64),
             known_set_ids=np.array(known_set_ids, np.int64),

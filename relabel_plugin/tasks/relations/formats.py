@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.corpus.parser import CorpusParser, NewLabels, RecordEdits
 from relabel_plugin.errors import InputError
@@ -27,8 +25,6 @@ class RelationParser(CorpusParser):
 
     def iter_edits(self, new: NewLabels, records: Iterable[Record], normalize: bool) -> RecordEdits:
         corpus = new.corpus
-        bag_ids = np.empty(len(corpus.sentence_indices), np.int64)
-        bag_ids[corpus.sentence_indices] = np.repeat(np.arange(len(corpus)), corpus.bag_sizes)
         for record, row in zip(records, corpus.iter_retained_indices(), strict=False):
             if row is None:
                 yield record, {}
@@ -36,7 +32,7 @@ class RelationParser(CorpusParser):
             if normalize and None in (record["h"].get("pos"), record["t"].get("pos")):
                 record["token"] = corpus.sentences.get_tokens(row)
                 record["h"]["pos"], record["t"]["pos"] = corpus.spans[row].reshape(2, 2).tolist()
-            yield record, {(index := int(bag_ids[row])): new.make_edit(index)}
+            yield record, {(index := int(corpus.sentence_bag_indices[row])): new.make_edit(index)}
 
     def check_labels(self, path: PathLike, corpus: Corpus, na_label: str | None) -> None:
         labels = corpus.count_labels()
