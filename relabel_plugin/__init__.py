@@ -13,6 +13,7 @@ from relabel_plugin.version import __version__ as __version__
 _WORKFLOWS = (
     "align",
     "apply",
+    "build",
     "check",
     "compare",
     "convert",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from relabel_plugin.inference.extractor import Extractor as Extractor
     from relabel_plugin.workflows.align import align as align
     from relabel_plugin.workflows.apply import apply as apply
+    from relabel_plugin.workflows.build import build as build
     from relabel_plugin.workflows.check import check as check
     from relabel_plugin.workflows.compare import compare as compare
     from relabel_plugin.workflows.convert import convert as convert

@@ -76,7 +76,7 @@ class _ModelComponent(_Component):
 class ExtractorComponent(_Component):
     """Sets `doc.ents`, `doc._.relations` and `doc._.extraction` from an `Extractor`.
 
-    `sources` holds the paths of its models and its table, which are read on first use.
+    `sources` holds the paths of a project, or of models and a table. They are read on first use.
     """
 
     def __init__(self, sources: dict[str, str], options: dict[str, Any]) -> None:
@@ -100,24 +100,26 @@ class ExtractorComponent(_Component):
         return self.from_bytes(Path(path, _EXTRACTOR_FILE).read_bytes())
 
     @cached_property
-    def _files(self) -> dict[str, bytes]:
-        """The content of each source, by parameter."""
-        files = {name: _read_archive(path) for name, path in self._sources.items() if name != "kb"}
-        if "kb" in self._sources:
-            files["kb"] = Path(self._sources["kb"]).read_bytes()
-        return files
+    def _files(self) -> dict[str, Any]:
+        """The content of each source, by parameter. That of a project is by relative path."""
+        readers = {"kb": lambda path: Path(path).read_bytes(), "project": _read_project}
+        return {n: readers.get(n, _read_archive)(path) for n, path in self._sources.items()}
 
     @cached_property
     def _extractor(self) -> Any:
         from relabel_plugin.inference.extractor import Extractor
 
         with tempfile.TemporaryDirectory() as directory:
-            paths: dict[str, Any] = {}
+            root, paths = Path(directory).resolve(), dict[str, Any]()
             for name, source in self._sources.items():
                 # A name list takes its type from the file name.
                 paths[name] = Path(directory, name, Path(source).resolve().name)
-                paths[name].parent.mkdir()
-                paths[name].write_bytes(self._files[name])
+                files = self._files[name] if name == "project" else {"": self._files[name]}
+                for relative_path, content in files.items():
+                    if not (path := paths[name] / relative_path).resolve().is_relative_to(root):
+                        raise InputError(f"{relative_path} is not a path inside a project")
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
             return Extractor(**paths, **self._options)
 
     def _annotate_docs(self, docs: list[Doc]) -> None:
@@ -177,6 +179,13 @@ def _read_archive(path: str | Path) -> bytes:
     return find_archive(path).read_bytes()
 
 
+def _read_project(path: str) -> dict[str, bytes]:
+    from relabel_plugin.runs.project_directory import ProjectDirectory
+
+    (project := ProjectDirectory(path)).check_built()
+    return {p.relative_to(path).as_posix(): p.read_bytes() for p in project.list_model_paths()}
+
+
 def _split_tokens(doc: Doc, offsets: set[int]) -> None:
     """Split the tokens of `doc` that contain one of these character offsets."""
     with doc.retokenize() as retokenizer:
@@ -196,7 +205,8 @@ def _convert_relation(doc: Doc, relation: dict[str, Any]) -> dict[str, Any]:
     """Adds token offsets, as `RelationComponent` has them."""
     converted = dict(relation)
     for key in ("head_span", "tail_span"):
-        span = doc.char_span(*relation["evidence"][0][key], alignment_mode="expand")
+        offsets = next(sentence[key] for sentence in relation["evidence"] if sentence[key])
+        span = doc.char_span(*offsets, alignment_mode="expand")
         converted[key] = span.start, span.end
     return converted
 
@@ -258,25 +268,26 @@ def make_relation_component(nlp: Language, name: str, model: Optional[str]) -> R
 
 @Language.factory(
     "relabel_extractor",
-    default_config=dict.fromkeys(["ner", "kb", "types", "relations", "language"])
-    | {"min_score": 0.5, "ignore_case": False},
+    default_config=dict.fromkeys(["project", "ner", "kb", "types", "relations", "language"])
+    | {"min_score": None, "ignore_case": False},
     assigns=["doc.ents", "token.ent_iob", "token.ent_type"],
 )
 def make_extractor_component(
     nlp: Language,
     name: str,
+    project: Optional[str],
     ner: Optional[str],
     kb: Optional[str],
     types: Optional[str],
     relations: Optional[str],
     language: Optional[str],
-    min_score: float,
+    min_score: Optional[float],
     ignore_case: bool,
 ) -> ExtractorComponent:
     for attribute in ("extraction", "relations"):
         Doc.set_extension(attribute, default=None, force=True)
-    paths = {"ner": ner, "kb": kb, "types": types, "relations": relations}
-    if language is None and not (ner or types or relations):
+    paths = {"project": project, "ner": ner, "kb": kb, "types": types, "relations": relations}
+    if language is None and not (project or ner or types or relations):
         language = nlp.lang
     options = {"language": language, "min_score": min_score, "ignore_case": ignore_case}
     return ExtractorComponent({key: path for key, path in paths.items() if path}, options)

@@ -7,7 +7,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import relabel_plugin
-from tests.helpers import NER_SAMPLE, train_small
+from tests.helpers import NER_SAMPLE, PROJECT_SAMPLE, train_small
 
 settings.register_profile(
     "seeded",
@@ -51,6 +51,20 @@ def extraction_runs(tmp_path_factory):
         relabel_plugin.align(task, NER_SAMPLE / "kb.csv", NER_SAMPLE / "documents", corpus)
         runs[task] = train_small(task, directory / task, train=str(corpus))
     return runs
+
+
+@pytest.fixture(scope="session")
+def built_project(tmp_path_factory):
+    """The sample project's directory. A test that changes it must use `project_copy`."""
+    path = tmp_path_factory.mktemp("built") / "project"
+    inputs = PROJECT_SAMPLE / "kb.csv", PROJECT_SAMPLE / "documents.jsonl"
+    relabel_plugin.build(path, *inputs, pretrained="none", verbose=False)
+    return path
+
+
+@pytest.fixture
+def project_copy(tmp_path, built_project):
+    return shutil.copytree(built_project, tmp_path / "project")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from relabel_plugin.workflows.train import train_config
 
 ROOT = Path(__file__).parents[1]
 TYPING_SAMPLE, RELATION_SAMPLE = ROOT / "fixtures" / "typing", ROOT / "fixtures" / "relations"
-NER_SAMPLE = ROOT / "fixtures" / "ner"
+NER_SAMPLE, PROJECT_SAMPLE = ROOT / "fixtures" / "ner", ROOT / "fixtures" / "project"
 
 
 def read_jsonl(path):

@@ -99,9 +99,10 @@ def _print_losses(losses: Mapping[str, int]) -> None:
 
 
 def _add_evaluate_arguments(parser: ArgumentParser) -> None:
-    """Score a trained model on a labelled file, and print one JSON object."""
+    """Score a project or a trained model on a labelled file, and print one JSON object."""
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model.tar.gz, or its run directory")
+    add("model", metavar="MODEL", help="a project, a model.tar.gz, or its run directory")
+    add("--min-score", metavar="P", type=float, help="of a project's facts (default: its own)")
     add("file", metavar="FILE", help="in any known layout; - for stdin")
     add("--by-class", action="store_true", help="add each label's precision, recall and F1")
     add("--confusion", action="store_true", help="add the counts by true and predicted label")

@@ -47,6 +47,9 @@ def _add_extract_arguments(parser: ArgumentParser) -> None:
     """Find entities and relations in raw text, and print a JSON line for each document."""
     add = parser.add_argument
     add("paths", metavar="PATH", nargs="+", help="a file or a directory of documents; - for stdin")
+    add(
+        "--project", metavar="PROJECT", help="a built project, in place of the models and the table"
+    )
     add("--ner", metavar="MODEL", help="a NER model, which finds entities")
     description = "a table of types or of facts, whose names are looked up; may be repeated"
     add("--kb", metavar="FILE", action="append", help=description)
@@ -56,7 +59,12 @@ def _add_extract_arguments(parser: ArgumentParser) -> None:
     add("--facts", metavar="FILE", help="write the ranked facts of all documents as CSV")
     add("--html", metavar="FILE", help="write a page with the entities highlighted")
     add("--force", action="store_true", help="replace outputs that exist")
-    add("--min-score", metavar="P", type=float, help="of a relation (default: 0.5)")
+    add(
+        "--min-score",
+        metavar="P",
+        type=float,
+        help="of a relation (default: the project's, or 0.5)",
+    )
     add("--text-column", metavar="NAME", help="of JSON records and tables (default: text)")
     add("--language", metavar="CODE", help="selects the tokenizer (default: that of the models)")
     add("--ignore-case", action="store_true", help="match the table's names in any case")
@@ -68,7 +76,7 @@ def _add_extract_arguments(parser: ArgumentParser) -> None:
         action="append",
         help=description,
     )
-    add("--device", help="such as cuda:0 (default: cpu)")
+    add("--device", help="such as cuda:0 (default: cpu; for a project, a GPU if there is one)")
     add_include_package_argument(parser)
 
 

@@ -6,7 +6,16 @@ import sys
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 
-from relabel_plugin.cli import alignment, corpora, export, inference, runs, serving, training
+from relabel_plugin.cli import (
+    alignment,
+    corpora,
+    export,
+    inference,
+    project,
+    runs,
+    serving,
+    training,
+)
 from relabel_plugin.cli.console import print_message
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.allocator import configure_malloc
@@ -22,7 +31,7 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="relabel", description=description)
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (alignment, training, inference, serving, corpora, runs, export):
+    for module in (project, alignment, training, inference, serving, corpora, runs, export):
         for name, (add_arguments, run_command) in module.COMMANDS.items():
             summary = add_arguments.__doc__
             subparser = subparsers.add_parser(

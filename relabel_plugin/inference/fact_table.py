@@ -75,7 +75,7 @@ class FactTable:
         self, knowledge_base: KnowledgeBase | None = None, schema: Schema | None = None
     ) -> None:
         self._knowledge_base = knowledge_base or KnowledgeBase()
-        self._names = {i: name for name, i in reversed(self._knowledge_base.names)}
+        self._names = self._knowledge_base.get_primary_names()
         self._schema = schema or Schema()
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)

@@ -11,14 +11,17 @@ from relabel_plugin.runs.run_directory import RunDirectory, find_archive
 
 
 class PortableModel:
-    """`description` names the model's origin in the error for an archive of another task."""
+    """`description` names the model's origin in the error for an archive of another task.
+
+    If `device` is `None`, each process uses a GPU if it has one.
+    """
 
     def __init__(
         self,
         archive: bytes,
         task_name: str,
         description: str,
-        device: str = "cpu",
+        device: str | None = "cpu",
         include_package: Iterable[str] = (),
     ) -> None:
         self._archive, self._task_name, self._description = archive, task_name, description
@@ -49,9 +52,12 @@ class PortableModel:
         return self._predictor
 
     def _load_predictor(self, path: PathLike) -> None:
-        from relabel_plugin.inference.archive import load  # imports torch
+        import torch
 
-        predictor = load(path, self._device, self._include_package)
+        from relabel_plugin.inference.archive import load
+
+        device = self._device or ("cuda" if torch.cuda.is_available() else "cpu")
+        predictor = load(path, device, self._include_package)
         if predictor.task.name != self._task_name:
             raise InputError(
                 f"{self._description} requires a model for task {self._task_name!r}, "

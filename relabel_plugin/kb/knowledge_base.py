@@ -129,6 +129,18 @@ class KnowledgeBase:
             raise InputError(f"{paths[0]}: no facts; expected the columns head, relation, tail")
         return self
 
+    def get_primary_names(self) -> dict[str, str]:
+        """By entity id, its first name in the table."""
+        return {entity_id: name for name, entity_id in reversed(self.names)}
+
+    def list_warnings(self) -> list[str]:
+        """One for each file that has skipped rows."""
+        return [
+            f"{name}:{line_number}: {cause}: {detail}. Rows skipped: {len(skipped):,}"
+            for name, skipped in self.skipped_rows.items()
+            for _, line_number, cause, detail in skipped.rows[:1]
+        ]
+
     def get_types(self, entities: Sequence[str]) -> tuple[str, ...]:
         if len(entities) == 1:
             return self.types.get(entities[0], ())

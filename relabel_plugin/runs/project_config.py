@@ -25,11 +25,12 @@ _SCHEMA_SECTIONS: dict[str, Any] = {"relations": RelationSchema, "types": TypeSc
 
 class TrainingSettings(msgspec.Struct):
     max_documents: Annotated[int, Meta(ge=1)] = 20_000  # a larger corpus is sampled
+    max_characters: Annotated[int, Meta(ge=1)] = 30_000_000  # likewise
     # The fraction of the documents that must have changed for the models to be retrained.
     retrain_fraction: Annotated[float, Meta(ge=0, le=1)] = 0.2
     # The fraction of the table's rows that is withheld from training, to measure their recovery.
     withheld_fraction: Annotated[float, Meta(ge=0, le=0.5)] = 0.05
-    min_examples: Annotated[int, Meta(ge=0)] = 40  # a relation with fewer is rare
+    min_examples: Annotated[int, Meta(ge=0)] = 30  # a relation with fewer is rare
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 13
     ner: dict[str, Any] = {}  # arguments of the config `ner`
     facts: dict[str, Any] = {}  # arguments of the config `facts`

@@ -29,6 +29,7 @@ class ProjectDirectory(os.PathLike[str]):
         self.records_path = build / "records.jsonl"  # in the same order, with low-scoring facts
         self.embeddings_path = build / "fact_embeddings.npy"  # a row per relation of the records
         self.ner_corpus_path = build / "ner_corpus.jsonl"
+        self.ner_arguments_path = build / "ner_arguments.json"  # of the config, for that corpus
         self.facts_corpus_path = build / "facts_corpus.jsonl"
         self.row_usage_path = build / "row_usage.json"  # the rows trained on, and those withheld
         self.cache_path = build / "cache.sqlite"
@@ -44,7 +45,8 @@ class ProjectDirectory(os.PathLike[str]):
         return f"ProjectDirectory({str(self)!r})"
 
     def is_project(self) -> bool:
-        return self.config_path.is_file()
+        """A copy of its models alone is also one."""
+        return self.config_path.is_file() or self.built_config_path.is_file()
 
     def check_built(self) -> None:
         if not self.path.is_dir():
@@ -67,3 +69,9 @@ class ProjectDirectory(os.PathLike[str]):
         """The top-level files and directories that a build replaces."""
         files = [self.facts_path, self.results_page_path, self.report_path]
         return [*files, self.models_directory, self.build_directory]
+
+    def owns_path(self, path: PathLike) -> bool:
+        """Whether the project writes there, so that no input or other output may be there."""
+        paths = [*self.list_output_paths(), self.review_path, self.config_path]
+        resolved_path = Path(path).resolve()
+        return any(resolved_path.is_relative_to(own_path.resolve()) for own_path in paths)

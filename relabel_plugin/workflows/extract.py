@@ -13,8 +13,9 @@ from typing import Any
 from tqdm import tqdm
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.inference.extractor import MODEL_TASKS, Extractor
+from relabel_plugin.inference.extractor import Extractor
 from relabel_plugin.inference.fact_table import FactRow, FactTable, write_facts
+from relabel_plugin.inference.sentence_pipeline import MODEL_TASKS
 from relabel_plugin.io.files import (
     PathLike,
     check_output_path,
@@ -22,6 +23,7 @@ from relabel_plugin.io.files import (
     open_output,
 )
 from relabel_plugin.io.records import Record
+from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.runs.run_directory import find_archive
 from relabel_plugin.text.document_files import (
     JSON_SUFFIXES,
@@ -96,7 +98,7 @@ def stream_extractions(
     paths = list(chain.from_iterable(map(list_paths, paths)))
     if not paths:
         raise InputError("extract needs at least one file or directory")
-    if facts is not None and pipeline.get("relations") is None:
+    if facts is not None and not (pipeline.get("relations") or pipeline.get("project")):
         raise InputError("a table of facts (--facts) needs a relation model (--relations)")
     listing = find_files(paths, excluded=list_paths(pipeline.get("kb") or ()))
     files = [path for path, _ in listing.files]
@@ -108,10 +110,7 @@ def stream_extractions(
     if listing.ignored_paths:
         summary.counts["files of other types"] = len(listing.ignored_paths)
         logger.warning(f"Skipped {listing.describe_ignored_paths()}")
-    for name, skipped in extractor.knowledge_base.skipped_rows.items():
-        for _, line_number, cause, detail in skipped.rows[:1]:
-            warning = f"{name}:{line_number}: {cause}: {detail}. Rows skipped: {len(skipped):,}"
-            summary.table_warnings.append(warning)
+    summary.table_warnings = extractor.knowledge_base.list_warnings()
     is_countable = {"", *JSON_SUFFIXES, *TABLE_SUFFIXES}.isdisjoint(map(get_format_suffix, files))
     total = len(files) if is_countable else None
     with ExitStack() as stack:
@@ -120,7 +119,7 @@ def stream_extractions(
             for name, path in outputs.items()
             if path is not None
         }
-        table = stack.enter_context(closing(FactTable(extractor.knowledge_base)))
+        table = stack.enter_context(closing(FactTable(extractor.knowledge_base, extractor.schema)))
         page = ExtractionPage()
         results = extractor.extract_documents(read_files(listing.files, text_column))
         # `None` shows the bar only on a terminal.
@@ -153,7 +152,10 @@ def _check_outputs(
         raise InputError("--output, --facts and --html must name different files")
     archives = [find_archive(pipeline[name]) for name in MODEL_TASKS if pipeline.get(name)]
     tables = [path for path, _ in list_files(pipeline.get("kb") or ())]
+    project = ProjectDirectory(pipeline["project"]) if pipeline.get("project") else None
     for path in outputs:
+        if project and project.owns_path(path):
+            raise InputError(f"{path} belongs to the project; choose another output")
         if Path(path).is_dir():
             raise InputError(f"{path} is a directory; name a file")
         check_output_path(path, [*files, *archives, *tables], force)

@@ -48,7 +48,7 @@ def test_extractor_returns_offsets_scores_and_evidence(extractor):
     assert record["relations"] == [
         {"head": "Ilva Renn", "relation": "born_in", "tail": "Fenwick", "score": 0.9}
         | {"head_type": "person", "tail_type": "city", "head_ids": [], "tail_ids": ["Fenwick"]}
-        | {"new": True, "evidence": [evidence]}
+        | {"head_entity": 0, "tail_entity": 1, "new": True, "evidence": [evidence]}
     ]
 
 
@@ -149,7 +149,7 @@ def test_merge_mentions_prefers_longer_span_and_resolves_ambiguous_type():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "give a NER model"),
+        ({}, "give a project"),
         ({"kb": "absent.csv"}, "absent.csv: No such file"),
         ({"ner": "absent"}, "absent: No such file"),
         ({"kb": "kb.csv", "min_score": 50}, "min_score must be from 0 to 1"),

@@ -1,0 +1,112 @@
+"""Extraction with a project's models: entities, and then the facts of whole documents."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from relabel_plugin.inference.entities import EntityFinder
+from relabel_plugin.inference.interim import predict_facts
+from relabel_plugin.inference.portable_model import PortableModel
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.fact_index import Argument, FactIndex
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.runs.project_config import (
+    MIN_STORED_SCORE,
+    ProjectConfig,
+    read_built_config,
+    read_built_table,
+)
+from relabel_plugin.runs.project_directory import ProjectDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
+
+
+class ProjectPipeline:
+    """A build adds each model when it has been trained. A project may have no NER model."""
+
+    def __init__(
+        self,
+        config: ProjectConfig,
+        knowledge_base: KnowledgeBase,
+        device: str | None = None,
+        include_package: Iterable[str] = (),
+    ) -> None:
+        self.knowledge_base, self.schema = knowledge_base, config.schema
+        self.language, self._ignore_case = config.language, config.ignore_case
+        self.min_score = config.min_score
+        self._options = device, tuple(include_package)
+        self.models: dict[str, PortableModel] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_finder"}
+
+    @classmethod
+    def from_project(
+        cls, project: ProjectDirectory, min_score: float | None, **options: Any
+    ) -> Self:
+        self = cls(read_built_config(project), read_built_table(project), **options)
+        self.min_score = self.min_score if min_score is None else min_score
+        if project.ner_run.config_path.exists() or project.ner_run.archive_path.exists():
+            self.add_model("ner", project.ner_run)
+        self.add_model("facts", project.facts_run)
+        return self
+
+    @cached_property
+    def fact_index(self) -> FactIndex:
+        return FactIndex(self.knowledge_base, self.schema, self.language)
+
+    def add_model(self, task: str, run: RunDirectory) -> None:
+        name = "relations" if task == "facts" else task
+        self.models[task] = PortableModel.from_path(run, name, str(run), *self._options)
+        vars(self).pop("_finder", None)
+
+    def extract_batch(self, texts: Sequence[str]) -> list[Record]:
+        entities = self.find_entities(texts)
+        results = self.find_relations(texts, entities, min(self.min_score, MIN_STORED_SCORE))
+        return [
+            {"entities": mentions, "relations": [r for r in found if r["score"] >= self.min_score]}
+            for mentions, (found, _) in zip(entities, results, strict=True)
+        ]
+
+    def find_entities(self, texts: Sequence[str]) -> list[list[Record]]:
+        return self._finder.find_entities(texts)
+
+    def find_relations(
+        self, texts: Sequence[str], entities: Sequence[list[Record]], min_score: float
+    ) -> list[tuple[list[Record], np.ndarray]]:
+        """For each text, the `relations` of its record and their embeddings."""
+        results = predict_facts(self.models["facts"].get_predictor(), texts, entities, self.schema)
+        return [
+            (
+                relations := [
+                    self._serialize_fact(f, mentions) for f in facts if f["score"] >= min_score
+                ],
+                np.zeros((len(relations), 0), np.float16),
+            )
+            for mentions, facts in zip(entities, results, strict=True)
+        ]
+
+    @cached_property
+    def _finder(self) -> EntityFinder:
+        ner = self.models["ner"].get_predictor() if "ner" in self.models else None
+        options: dict[str, Any] = {"language": self.language, "ignore_case": self._ignore_case}
+        return EntityFinder(ner, self.knowledge_base, self.schema, **options)
+
+    def _serialize_fact(self, fact: Record, mentions: list[Record]) -> Record:
+        head, tail = (next(m for m in mentions if m["entity"] == fact[r]) for r in ("head", "tail"))
+        head_argument, tail_argument = (Argument(m["kb_ids"], m.get("value")) for m in (head, tail))
+        return {
+            "head": head["text"],
+            "relation": fact["relation"],
+            "tail": tail["text"],
+            "score": fact["score"],
+            "head_type": head["type"],
+            "tail_type": tail["type"],
+            "head_entity": head["entity"],
+            "tail_entity": tail["entity"],
+            "head_ids": head["kb_ids"],
+            "tail_ids": tail["kb_ids"],
+            "new": not self.fact_index.has_fact(head_argument, fact["relation"], tail_argument),
+            "evidence": fact["evidence"],
+        }

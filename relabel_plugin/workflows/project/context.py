@@ -1,0 +1,94 @@
+"""What the steps of one build share."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from relabel_plugin.inference.project_pipeline import ProjectPipeline
+from relabel_plugin.io.records import Record
+from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.runs.project_config import ProjectConfig
+from relabel_plugin.runs.project_directory import ProjectDirectory
+from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.text.document import Document
+from relabel_plugin.workflows.project.inputs import read_stored_documents
+from relabel_plugin.workflows.project.result_cache import ResultCache
+from relabel_plugin.workflows.project.sampling import Candidate
+from relabel_plugin.workflows.project.steps import StepRunner, compute_digest
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class BuildContext:
+    project: ProjectDirectory
+    config: ProjectConfig
+    table: KnowledgeBase
+    runner: StepRunner
+    cache: ResultCache
+    notify: Callable[[str], None]
+    device: str | None
+    verbose: bool
+    model_digests: dict[str, str] = field(default_factory=dict)  # by task, once trained
+
+    @cached_property
+    def pipeline(self) -> ProjectPipeline:
+        return ProjectPipeline(self.config, self.table, self.device)
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """One for each document."""
+        return [Candidate(compute_digest(d.text), len(d.text)) for d in self.iter_documents()]
+
+    @cached_property
+    def matching_inputs(self) -> dict[str, Any]:
+        """What determines the matches of the table's names and rows in a text."""
+        table, config = self.table, self.config
+        parts = table.names, table.types.items(), table.facts.items()
+        return {
+            "table": compute_digest(list(map(sorted, parts))),
+            "matching options": [config.language, config.ignore_case],
+            "value types": {
+                label: each.value for label, each in config.types.items() if each.value
+            },
+        }
+
+    def get_entity_inputs(self) -> dict[str, Any]:
+        return self.matching_inputs | {"NER model": self.model_digests["ner"]}
+
+    def get_relation_inputs(self) -> dict[str, Any]:
+        inputs = {"facts model": self.model_digests["facts"], "schema": self.config.schema}
+        return self.get_entity_inputs() | inputs
+
+    def iter_documents(self, digests: Collection[str] | None = None) -> Iterator[Document]:
+        """All of them, or those whose text has one of `digests`."""
+        for document in read_stored_documents(
+            self.runner.locate_output(self.project.documents_path)
+        ):
+            if digests is None or compute_digest(document.text) in digests:
+                yield document
+
+    def iter_entities(
+        self, documents: Iterable[Document]
+    ) -> Iterator[tuple[Document, list[Record]]]:
+        def find_entities(batch: list[Document]) -> list[list[Record]]:
+            self.load_model("ner", self.project.ner_run)
+            return self.pipeline.find_entities([document.text for document in batch])
+
+        return self.cache.map_documents(self.get_entity_inputs(), documents, find_entities)
+
+    def load_model(self, task: str, run: RunDirectory) -> None:
+        """Called on first use, so that a build with nothing to do does not import torch."""
+        run = RunDirectory(self.runner.locate_output(run))
+        if task not in self.pipeline.models and run.archive_path.exists():
+            self.pipeline.add_model(task, run)
+
+    def show_progress(self, items: Iterable[Item], total: int) -> Iterable[Item]:
+        """With the time left, on a terminal."""
+        is_disabled = None if self.verbose else True
+        return tqdm(
+            items, total=total, unit=" documents", smoothing=0, leave=False, disable=is_disabled
+        )

@@ -1,0 +1,161 @@
+"""The steps that train the models. A model is retrained only if its corpus's content changes."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from relabel_plugin.errors import InputError
+from relabel_plugin.inference.entities import EntityFinder
+from relabel_plugin.inference.extractor import batch_documents
+from relabel_plugin.inference.interim import iter_rows
+from relabel_plugin.io.files import read_json, write_json, write_json_lines
+from relabel_plugin.io.records import Record
+from relabel_plugin.text.document import Document
+from relabel_plugin.workflows.project.context import BuildContext
+from relabel_plugin.workflows.project.entities import make_facts_record
+from relabel_plugin.workflows.project.model_training import train_model
+from relabel_plugin.workflows.project.row_usage import Row, TrainingPair, list_rows, withhold_rows
+from relabel_plugin.workflows.project.sampling import TrainingSample, select_documents
+from relabel_plugin.workflows.project.steps import compute_digest, compute_file_digest
+
+
+def choose_sample(context: BuildContext, retrain: bool) -> TrainingSample:
+    """The earlier sample stays while few documents have changed, unless `retrain` is set."""
+    path, settings = context.project.sample_path, context.config.training
+    digests = [candidate.digest for candidate in context.candidates]
+    revision, change_count = compute_digest(sorted(digests)), 0
+    if path.exists() and not retrain:
+        previous = msgspec.convert(read_json(path), TrainingSample)
+        change_count = previous.count_changes(digests)
+        if change_count <= settings.retrain_fraction * len(previous.corpus):
+            revision = previous.revision
+
+    def write_sample(staged_path: Path) -> None:
+        selected = select_documents(context.candidates, partial(_find_rows, context), settings)
+        if len(selected) < len(digests):
+            context.notify(f"  Chose {len(selected):,} of {len(digests):,}")
+        write_json(staged_path, TrainingSample(revision, digests, sorted(selected)))
+
+    inputs = {"documents": revision, "limits": [settings.max_documents, settings.max_characters]}
+    inputs |= context.matching_inputs
+    context.runner.run_step("Choosing the training documents", inputs, [path], write_sample)
+    if change_count and context.runner.locate_output(path) == path:
+        context.notify(
+            f"Not retraining for {change_count:,} new, changed or removed documents; --retrain does"
+        )
+    return msgspec.convert(read_json(context.runner.locate_output(path)), TrainingSample)
+
+
+def train_ner(context: BuildContext, sample: TrainingSample) -> None:
+    project, config, runner = context.project, context.config, context.runner
+
+    def write_corpus(corpus_path: Path, arguments_path: Path) -> None:
+        from relabel_plugin.workflows.align import align
+
+        documents = context.iter_documents(set(sample.selected))
+        with tempfile.TemporaryDirectory() as directory:
+            text_path = Path(directory, "text.jsonl")
+            write_json_lines(text_path, ({"id": d.id, "text": d.text} for d in documents))
+            table_paths = sorted(runner.locate_output(project.table_directory).glob("*/*"))
+            align("ner", table_paths, text_path, corpus_path, force=True, processes=1)
+        write_json(arguments_path, {"pretrained": config.pretrained})
+
+    inputs = context.matching_inputs | {"training documents": sample.selected}
+    inputs["pretrained"] = config.pretrained
+    outputs = [project.ner_corpus_path, project.ner_arguments_path]
+    runner.run_step("Labelling entities from the table", inputs, outputs, write_corpus)
+    arguments = read_json(runner.locate_output(project.ner_arguments_path))
+    if arguments is not None:
+        arguments |= config.training.ner
+    _train_on_corpus(context, "ner", "Training the NER model", project.ner_corpus_path, arguments)
+
+
+def train_facts(context: BuildContext, sample: TrainingSample) -> None:
+    project, config, schema = context.project, context.config, context.config.schema
+    selected = set(sample.selected)
+
+    def iter_pairs() -> Iterator[TrainingPair]:
+        results = context.iter_entities(context.iter_documents(selected))
+        for document, mentions in context.show_progress(results, len(selected)):
+            yield _make_record(context, document, mentions), mentions
+
+    def write_corpus(corpus_path: Path, usage_path: Path) -> None:
+        usage, records = withhold_rows(iter_pairs, schema, config.training)
+        if not usage.trained:
+            raise InputError(_explain_empty_corpus(context, bool(usage.excluded)))
+        write_json_lines(corpus_path, (row for r in records for row in iter_rows(r, schema)))
+        write_json(usage_path, usage)
+
+    inputs = context.get_entity_inputs() | {"training documents": sample.selected}
+    inputs["argument types"] = {
+        name: [each.head_types, each.tail_types, each.symmetric]
+        for name, each in schema.relations.items()
+    }
+    inputs["withholding"] = [config.training.withheld_fraction, config.training.min_examples]
+    outputs = [project.facts_corpus_path, project.row_usage_path]
+    context.runner.run_step("Labelling facts from the table", inputs, outputs, write_corpus)
+    arguments = {
+        "pretrained": config.pretrained,
+        "dev_share": 0,
+        "epochs": 8,
+    } | config.training.facts
+    _train_on_corpus(
+        context, "facts", "Training the facts model", project.facts_corpus_path, arguments
+    )
+
+
+def _train_on_corpus(
+    context: BuildContext, task: str, title: str, corpus: Path, arguments: dict[str, Any] | None
+) -> None:
+    """If `arguments` is `None`, the run's directory is left without a model."""
+    corpus, seed = context.runner.locate_output(corpus), context.config.training.seed
+
+    def write_run(path: Path) -> None:
+        if arguments is None:
+            context.notify("  Too few names match to train it, so only the table's names are found")
+            path.mkdir(parents=True, exist_ok=True)
+        else:
+            options = {"seed": seed, **arguments, "train": corpus}
+            train_model(
+                "relations" if task == "facts" else task,
+                options,
+                context.device,
+                context.verbose,
+                path,
+            )
+
+    inputs = {"corpus": compute_file_digest([corpus]), "settings": arguments, "seed": seed}
+    run = context.project.ner_run if task == "ner" else context.project.facts_run
+    context.model_digests[task] = context.runner.run_step(title, inputs, [run], write_run)
+
+
+def _make_record(context: BuildContext, document: Document, mentions: list[Record]) -> Record:
+    """Without the facts of ignored relations."""
+    record = make_facts_record(document.id, document.text, mentions, context.pipeline.fact_index)
+    relations = context.pipeline.schema.relations
+    return record | {"facts": [fact for fact in record["facts"] if fact[1] in relations]}
+
+
+def _find_rows(context: BuildContext) -> Iterator[list[Row]]:
+    """For each document, by lookup alone."""
+    config, schema = context.config, context.config.schema
+    options: dict[str, Any] = {"language": config.language, "ignore_case": config.ignore_case}
+    finder = EntityFinder(None, context.table, schema, **options)
+    documents = context.show_progress(context.iter_documents(), len(context.candidates))
+    for batch in batch_documents(documents):
+        entities = finder.find_entities([document.text for document in batch])
+        for document, mentions in zip(batch, entities, strict=True):
+            yield list_rows(mentions, _make_record(context, document, mentions)["facts"], schema)
+
+
+def _explain_empty_corpus(context: BuildContext, has_excluded_rows: bool) -> str:
+    if has_excluded_rows:
+        return f"{context.project.config_path}: head_types and tail_types rule out every example"
+    return (
+        "there is nothing to learn from: no document mentions both the head and the tail of a row. "
+        "Check that the table and the documents cover the same things, with the same spelling"
+    )
