@@ -72,7 +72,7 @@ class Rescorer(msgspec.Struct):
     encoder: InputEncoder | None = None
     coefficients: list[float] = []
     group_offsets: dict[str, float] = {}
-    name_labels: dict[str, dict[str, int]] = {}  # by name: the counts of its decided types
+    name_labels: dict[str, dict[str, float]] = {}  # by name: the counts of its decided types
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -124,13 +124,13 @@ class Rescorer(msgspec.Struct):
         return renumber_entities(record | {"entities": mentions, "relations": relations})
 
 
-def infer_name_label(counts: dict[str, int], settings: RescorerSettings) -> str | None:
+def infer_name_label(counts: dict[str, float], settings: RescorerSettings) -> str | None:
     """The label whose decisions outweigh the others and a mention's own label, if any."""
     total = sum(counts.values()) + settings.mention_weight
     return next((label for label, count in counts.items() if 2 * count > total), None)
 
 
-def compute_name_offset(counts: dict[str, int], settings: RescorerSettings) -> float:
+def compute_name_offset(counts: dict[str, float], settings: RescorerSettings) -> float:
     """What the decisions on a name's mentions add to the logits of its facts."""
     if infer_name_label(counts, settings) == OUTSIDE:
         return _REJECTED_NAME_OFFSET

@@ -12,12 +12,14 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.schema import Schema
 from relabel_plugin.runs.example_arrays import OUTSIDE
+from relabel_plugin.text.language import DEFAULT_LANGUAGE
 from relabel_plugin.workflows.project_review.anchors import Span, compute_text_digest
 from relabel_plugin.workflows.project_review.candidates import Candidates, load_embeddings
-from relabel_plugin.workflows.project_review.document import ReviewedDocument, Vocabulary
+from relabel_plugin.workflows.project_review.document import ReviewedDocument
 from relabel_plugin.workflows.project_review.log import NA, DecisionLog, DocumentLog, Entry
 from relabel_plugin.workflows.project_review.model import FactModel
 from relabel_plugin.workflows.project_review.state import ReviewState
+from relabel_plugin.workflows.project_review.vocabulary import Vocabulary
 
 
 class ProjectDecisions:
@@ -29,10 +31,14 @@ class ProjectDecisions:
         documents: Iterable[Record],
         knowledge_base: KnowledgeBase,
         schema: Schema,
+        language: str = DEFAULT_LANGUAGE,
     ) -> None:
         has_review = review_path.exists()
         self.texts = {str(d["id"]): d["text"] for d in documents} if has_review else {}
-        self.vocabulary, self.log = Vocabulary(knowledge_base, schema), DecisionLog(self.texts)
+        self.vocabulary, self.log = (
+            Vocabulary(knowledge_base, schema, language),
+            DecisionLog(self.texts),
+        )
         self.log.read_file(review_path)
         self.document_ids = {key for key, entries in self.log.documents.items() if entries}
         for key in self.texts.keys() - self.log.documents.keys():

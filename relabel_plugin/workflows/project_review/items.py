@@ -30,7 +30,7 @@ def make_item(review: ReviewState, model: FactModel, subject: Subject) -> Record
     else:
         item, negative_label = dict(document.mentions[span := subject.spans[0]]), OUTSIDE
         item["evidence"] = [document.describe_context(span)]
-        label, labels = item["type"] if document.has_mention(span) else OUTSIDE, list(schema.types)
+        label, labels = item["type"] if span in document.mentions else OUTSIDE, list(schema.types)
         if index is not None and label != OUTSIDE:
             name_id = review.candidates.mention_name_ids[index - review.candidates.fact_count]
             label = model.get_name_label(name_id) or label

@@ -1,6 +1,6 @@
 """The probability of each candidate, given the decisions. See docs/error_model.md."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +22,7 @@ _EVIDENCE = np.dtype(
 
 
 class FactModel:
-    """Its state is a function of the candidates and the observations.
+    """Its state is a function of the candidates and the observations, which are by index.
 
     trained_until: the time of the latest decision that the networks were trained on.
     max_count: of the observations that the regression uses; the others only fix their own labels.
@@ -37,16 +37,16 @@ class FactModel:
     ) -> None:
         self._candidates, self._settings = candidates, candidates.settings
         self._trained_until, self._max_count = trained_until, max_count
-        self.name_labels = self._count_name_labels(observations)
+        facts = [pair for pair in observations if pair[0] < candidates.fact_count]
+        self.is_disputed = np.zeros(len(candidates.is_valid), bool)  # by its annotation
+        self.name_labels = self._count_name_labels(observations[len(facts) :])
         self._name_offsets = np.zeros(len(candidates.group_keys), np.float32)
         for name_id, counts in self.name_labels.items():
             self._name_offsets[name_id] = compute_name_offset(counts, self._settings)
-        facts = [pair for pair in observations if pair[0] < candidates.fact_count]
         self._evidence = self._collect_decisions(facts)
         self._fit = self._fit_evidence(self._evidence)
         # (facts,): the log likelihood ratio of each fact's own annotation
         self._annotation_terms = np.zeros(candidates.fact_count, np.float32)
-        self.is_disputed = np.zeros(candidates.fact_count, bool)
         if annotated := [pair for pair in facts if pair[1].annotation]:
             self._add_annotations(annotated)
         self.logits = self._predict(self._fit, slice(None)) + self._annotation_terms
@@ -83,15 +83,27 @@ class FactModel:
 
     def _count_name_labels(
         self, observations: Sequence[tuple[int, Observation]]
-    ) -> dict[int, Counter[str]]:
-        """Only answers count: mentions that a reviewer chose are mostly the wrong ones."""
-        counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for index, observation in observations:
-            row, decision = index - self._candidates.fact_count, observation.decision
-            if row >= 0 and observation.origin in QUEUE_ORIGINS:
-                label = decision.label if decision else None
-                name_id = int(self._candidates.mention_name_ids[row])
-                counts[name_id][label or observation.proposed_label] += 1
+    ) -> dict[int, dict[str, float]]:
+        """Only answers count: the mentions that a reviewer chose are mostly the wrong ones.
+
+        An annotation that changes a label counts as far as people have confirmed such changes.
+        """
+        name_ids, fact_count = self._candidates.mention_name_ids, self._candidates.fact_count
+        counts: dict[int, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        changes, checks = [], defaultdict[str, list[bool]](list)
+        for index, (proposed, origin, decision, _, annotation) in observations:
+            name_id, label = int(name_ids[index - fact_count]), decision and decision.label
+            if origin in QUEUE_ORIGINS:
+                counts[name_id][label or proposed] += 1
+            if annotation and annotation.label and annotation.label != proposed:
+                self.is_disputed[index] = True
+                if label is None:
+                    changes.append((name_id, annotation.label))
+                elif origin in QUEUE_ORIGINS:
+                    checks[annotation.label].append(label == annotation.label)
+        for name_id, label in changes:
+            if (weight := 2 * (sum(checks[label]) + 1) / (len(checks[label]) + 2) - 1) > 0:
+                counts[name_id][label] += weight
         return dict(counts)
 
     def _collect_decisions(self, observations: Sequence[tuple[int, Observation]]) -> np.ndarray:

@@ -17,7 +17,7 @@ from relabel_plugin.runs.project_config import read_built_config, read_built_tab
 from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.workflows.project_review.anchors import SPAN_COUNTS, Kind, Span, Subject
 from relabel_plugin.workflows.project_review.candidates import Candidates
-from relabel_plugin.workflows.project_review.document import ROLES, ItemState, Vocabulary
+from relabel_plugin.workflows.project_review.document import ROLES, ItemState
 from relabel_plugin.workflows.project_review.items import list_opinions, make_item
 from relabel_plugin.workflows.project_review.log import DecisionLog
 from relabel_plugin.workflows.project_review.model import FactModel, find_listed_facts
@@ -28,6 +28,7 @@ from relabel_plugin.workflows.project_review.progress import (
 )
 from relabel_plugin.workflows.project_review.state import Observation, ReviewState
 from relabel_plugin.workflows.project_review.store import ProjectStore
+from relabel_plugin.workflows.project_review.vocabulary import Vocabulary
 
 DocumentId = str | int
 ItemOrId = Mapping[str, Any] | str
@@ -46,7 +47,7 @@ class ProjectReader:
         paths = project.records_path, project.embeddings_path
         candidates = Candidates(*paths, self.schema, self._rescorer.settings)
         texts = {str(line["id"]): line["text"] for line in read_json_lines(project.documents_path)}
-        vocabulary = Vocabulary(self.knowledge_base, self.schema)
+        vocabulary = Vocabulary(self.knowledge_base, self.schema, config.language)
         self.state = ReviewState(candidates, texts, DecisionLog(texts), vocabulary)
         self._built_logits = candidates.compute_logits(self._rescorer)
         self._is_listed = find_listed_facts(self._built_logits, self.min_score)
@@ -83,7 +84,7 @@ class ProjectReader:
         with self._store.lock():
             reviewed = self.state.get_document(document)
             spans = {span for span, state in reviewed.mention_states.items() if state.get_label()}
-            spans.update(filter(reviewed.has_mention, reviewed.mentions))
+            spans |= reviewed.mentions.spans
             facts = (
                 state.subject
                 for state in reviewed.fact_states.values()
@@ -207,8 +208,7 @@ class ProjectReader:
 
     def _iter_decided_states(self) -> Iterator[ItemState]:
         for document in self.state.documents.values():
-            states = [*document.fact_states.values(), *document.mention_states.values()]
-            yield from (state for state in states if state.entries and state.get_label())
+            yield from (s for s in document.list_states() if s.entries and s.get_label())
 
     def _iter_disputed_states(self) -> Iterator[ItemState]:
         """A fact that is only implied by another one's label is not listed again."""

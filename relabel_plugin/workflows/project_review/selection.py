@@ -64,7 +64,7 @@ def select_items(
         is_sampled &= selected >= 0
     if (is_entity := slots % _ENTITY_PERIOD == _ENTITY_PERIOD // 2).any():
         fill_slots(is_entity, _rank_mentions(state, model, probs, is_available, count))
-    disputed = np.flatnonzero(model.is_disputed & is_available[:fact_count])
+    disputed = np.flatnonzero(model.is_disputed & is_available)
     fill_slots(slots % _CHECK_PERIOD == 0, rng.permutation(disputed))
     if open_count := int((selected < 0).sum()):
         indices = np.flatnonzero(is_available[:fact_count])

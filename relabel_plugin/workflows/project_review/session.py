@@ -232,7 +232,7 @@ class ProjectReview(ProjectReader):
         definition = self.schema.relations[relation]
         permitted: Sequence[list[str]] = definition.head_types, definition.tail_types
         types = tuple(
-            document.mentions.get(span, {}).get("type") or (labels[0] if len(labels) == 1 else None)
+            document.mentions[span]["type"] or (labels[0] if len(labels) == 1 else None)
             for span, labels in zip(subject.spans, permitted, strict=True)
         )
         return Entry(subject, self._make_decision(relation), types=types)
@@ -241,7 +241,7 @@ class ProjectReview(ProjectReader):
         with self._store.lock():
             document = self.state.get_document(subject.document)
             for span in subject.spans:
-                if not document.has_mention(span):
+                if span not in document.mentions:
                     raise InputError(f"{list(span)} is not a mention; add it with add_entity")
             return self._store.write([Entry(subject, self._make_decision(label))])
 

@@ -11,8 +11,9 @@ from relabel_plugin.inference.fact_table import list_fact_keys
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision
 from relabel_plugin.workflows.project_review.anchors import Subject
 from relabel_plugin.workflows.project_review.candidates import Candidates
-from relabel_plugin.workflows.project_review.document import ItemState, ReviewedDocument, Vocabulary
+from relabel_plugin.workflows.project_review.document import ItemState, ReviewedDocument
 from relabel_plugin.workflows.project_review.log import DecisionLog, Entry
+from relabel_plugin.workflows.project_review.vocabulary import Vocabulary
 
 _CACHED_DOCUMENT_COUNT = 64
 
@@ -93,7 +94,7 @@ class ReviewState:
         observations = self._observations[document_id] = {}
         facts = self.candidates.get_index_range(document_id, "fact")
         self.is_open[facts.start : facts.stop] = False
-        for state in [*document.fact_states.values(), *document.mention_states.values()]:
+        for state in document.list_states():
             if (index := self.get_index(state)) is None:
                 continue
             if label := state.subject.relation:
@@ -102,7 +103,7 @@ class ReviewState:
             else:
                 label = document.record["entities"][state.rows[0]]["type"]
                 is_valid = self.candidates.is_valid[index]
-                is_valid &= document.has_mention(state.subject.spans[0])
+                is_valid &= state.subject.spans[0] in document.mentions
             self.is_open[index] = is_valid and state.get_label() is None
             if state.entries:
                 observations[index] = _make_observation(state, label or "")
