@@ -31,7 +31,7 @@ class RescorerSettings(msgspec.Struct, frozen=True):
     embedding_deviation: float = 1.5
     embedding_dim: int = 64
     group_deviations: tuple[float, ...] = (1.0, 0.5, 0.5, 0.5)  # for `GROUPINGS`
-    selection_deviation: float = 3.0  # of the intercept of decisions that the queue did not choose
+    selection_deviation: float = 20.0  # of the intercept of decisions that the queue did not choose
     mention_weight: float = 1.5  # of a mention's own label, in decisions on its name
     annotation_weight: float = 0.5  # a language model's errors are not independent
 

@@ -13,7 +13,7 @@ from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
 from relabel_plugin.workflows.project_review.anchors import Span, Subject
-from relabel_plugin.workflows.project_review.document import ROLES, ItemState
+from relabel_plugin.workflows.project_review.document import ItemState, ReviewedDocument
 from relabel_plugin.workflows.project_review.items import serialize_decision
 from relabel_plugin.workflows.project_review.log import NA, NIL, Entry
 from relabel_plugin.workflows.project_review.reader import DocumentId, ItemOrId, ProjectReader
@@ -72,7 +72,7 @@ class ProjectReview(ProjectReader):
         """
         with self._store.lock():
             state = self._get_state(item, expected)
-            return self._store.write(self._make_entries(state, label, origin, queue, is_false))
+            return self._write(self._make_entries(state, label, origin, queue, is_false))
 
     def remove_decision(self, item: ItemOrId, *, expected: Expected = UNSET) -> Change:
         with self._store.lock():
@@ -84,24 +84,27 @@ class ProjectReview(ProjectReader):
         with self._store.lock():
             return self._store.revert(change, self._make_decision(None))
 
-    def correct_argument(
+    def correct_arguments(
         self,
         item: ItemOrId,
-        role: str,
-        span: Span,
+        head_span: Span | None = None,
+        tail_span: Span | None = None,
         *,
+        origin: Origin | None = None,
         queue: str | None = None,
         expected: Expected = UNSET,
     ) -> Change:
-        """Reject the fact, and accept it with `span` as its "head" or "tail"."""
+        """Reject the fact, and accept it with other arguments. One that is `None` is kept."""
         with self._store.lock():
             state = self._get_state(item, expected)
-            old, spans = state.subject, list(state.subject.spans)
+            old = state.subject
             check_choice("kind", old.kind, ["fact"])
-            spans[ROLES.index(check_choice("role", role, ROLES))] = span
+            spans = head_span or old.spans[0], tail_span or old.spans[1]
             new = self._make_subject("fact", old.document, spans, old.relation)
-            entries = self._make_entries(state, NA, None, queue)
-            return self._store.write([*entries, self._make_fact_entry(new)])
+            if new == old:
+                raise InputError("head_span or tail_span must differ from the fact's")
+            entries = self._make_entries(state, NA, origin, queue)
+            return self._write([*entries, self._make_fact_entry(new)])
 
     def add_fact(
         self, document: DocumentId, head_span: Span, relation: str, tail_span: Span
@@ -183,7 +186,7 @@ class ProjectReview(ProjectReader):
         queue: str | None,
         is_false: bool = False,
     ) -> list[Entry]:
-        """The decision, after the items that it passes over and those that it settles."""
+        """The decision, after the items that it passes over."""
         subject, index, offered = state.subject, self.state.get_index(state), self.open_queue(queue)
         self._check_label(subject, label)
         if is_false and label == subject.relation:
@@ -196,8 +199,6 @@ class ProjectReview(ProjectReader):
         entries = []
         if index is not None and origin in QUEUE_ORIGINS:
             entries += self._make_skip_entries(offered.find_passed_items(index, ()))
-        if label == OUTSIDE and not subject.relation:
-            entries += self._reject_offered_facts(subject, offered)
         decision = self._make_decision(label, origin, is_false)
         if subject.relation:
             return [*entries, self._make_fact_entry(subject)._replace(decision=decision)]
@@ -215,16 +216,23 @@ class ProjectReview(ProjectReader):
                     )
         return entries
 
-    def _reject_offered_facts(self, mention: Subject, queue: ReviewQueue) -> list[Entry]:
-        """A sampled fact that lost its argument without an answer would bias the estimate."""
-        entries = []
-        for state in self.state.get_document(mention.document).fact_states.values():
-            index = self.state.get_index(state)
-            if index is not None and self.state.is_open[index]:
-                origin = queue.get_origin(index)
-                if origin and mention.spans[0] in state.subject.spans:
+    def _write(self, entries: list[Entry]) -> Change:
+        """Also rejects the offered facts that the last entry rules out.
+
+        A sampled fact that left the queue without an answer would bias the estimate.
+        """
+        old = self.state.get_document((last := entries[-1]).subject.document)
+        if last.subject.kind != "fact":
+            log, key = dict(self.state.log.documents.get(old.id, {})), (last.subject, last.role)
+            log.pop(key, None)
+            new = ReviewedDocument(old.record, old.text, log | {key: [last]}, self.state.vocabulary)
+            for state in old.fact_states.values():
+                if (index := self.state.get_index(state)) is None or not self.state.is_open[index]:
+                    continue
+                origins = filter(None, (queue.get_origin(index) for queue in self._queues.values()))
+                if (origin := next(origins, None)) and not new.is_candidate(state):
                     entries.append(Entry(state.subject, self._make_decision(NA, origin)))
-        return entries
+        return self._store.write(entries)
 
     def _make_fact_entry(self, subject: Subject) -> Entry:
         """An argument without a type gets the relation's, if that permits only one."""
@@ -243,7 +251,7 @@ class ProjectReview(ProjectReader):
             for span in subject.spans:
                 if span not in document.mentions:
                     raise InputError(f"{list(span)} is not a mention; add it with add_entity")
-            return self._store.write([Entry(subject, self._make_decision(label))])
+            return self._write([Entry(subject, self._make_decision(label))])
 
 
 def _get_time() -> str:

@@ -198,6 +198,12 @@ class Review:
                 "remaining_errors": estimate and asdict(estimate),
             }
 
+    def list_unmatched_decisions(self) -> list[Record]:
+        """The lines of review.jsonl that match no example, each with its `location`."""
+        with self._synchronize():
+            lines = self._decisions.unmatched_lines
+            return [line.record | {"location": line.location} for line in lines]
+
     def find_changed_indices(self, allow_stale: bool = False) -> IntArray:
         """The undecided examples whose label differs from the given ones, as `apply` writes it."""
         return self._find_changes(allow_stale)[0]

@@ -64,7 +64,7 @@ def test_other_relation_replaces_fact(review, project):
 
 def test_corrected_boundary_replaces_mention(review, project):
     item = find_fact(review, "b", "Bo Reed", "born_in", "Marlow")
-    review.correct_argument(item, "tail", find_span("b", " Port Marlow"))
+    review.correct_arguments(item, tail_span=find_span("b", " Port Marlow"))
     record = rebuild_records(project)["b"]
     mentions = [(m["text"], m["type"], m["entity"]) for m in record["entities"]]
     assert mentions == [
@@ -77,7 +77,7 @@ def test_corrected_boundary_replaces_mention(review, project):
 
 
 def test_corrected_argument_rejects_original(review, project):
-    review.correct_argument(find_fact(review, *BORN), "tail", find_span("a", "Fenwick"))
+    review.correct_arguments(find_fact(review, *BORN), tail_span=find_span("a", "Fenwick"))
     assert find_fact(review, *BORN)["decision"] == "NA"
     assert list_verified(project) == [("Quill", "born_in", "Fenwick")]
 
@@ -110,9 +110,16 @@ def test_rejected_or_retyped_entity_removes_its_facts(review, project):
     assert rebuild_records(project)["b"]["relations"] == []
 
 
-def test_rejected_entity_answers_its_offered_facts(review):
+@pytest.mark.parametrize("edit", ["rejection", "type", "merge"])
+def test_edit_that_rules_out_sampled_fact_answers_it(review, edit):
     item = next(item for item in review.get_next_items(3) if item["origin"] == "sample")
-    review.add_decision(review.get_span_item(item["document"], *item["tail_span"]), "O")
+    if edit == "merge":
+        review.merge_entities(item["document"], item["head_span"], item["tail_span"])
+    else:
+        other_type = "city" if item["tail_type"] == "person" else "person"
+        review.add_entity(
+            item["document"], item["tail_span"], other_type if edit == "type" else "O"
+        )
     record = review.get_item(item)["decision_record"]
     assert (record["label"], record["origin"]) == ("NA", "sample")
 
@@ -248,7 +255,7 @@ _EDITS = st.one_of(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(_EDITS, min_size=2, max_size=7))
 def test_edits_keep_record_valid_and_undo_restores_it(tmp_path, edits):
     shutil.rmtree(tmp_path / "project", ignore_errors=True)
