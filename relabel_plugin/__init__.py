@@ -12,6 +12,7 @@ from relabel_plugin.version import __version__ as __version__
 
 _WORKFLOWS = (
     "align",
+    "annotate",
     "apply",
     "build",
     "check",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from relabel_plugin.inference.archive import load as load
     from relabel_plugin.inference.extractor import Extractor as Extractor
     from relabel_plugin.workflows.align import align as align
+    from relabel_plugin.workflows.annotate import annotate as annotate
     from relabel_plugin.workflows.apply import apply as apply
     from relabel_plugin.workflows.build import build as build
     from relabel_plugin.workflows.check import check as check

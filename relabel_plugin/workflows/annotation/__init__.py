@@ -1,0 +1,1 @@
+"""The parts of `relabel annotate`: prompts, the client, and the items of runs and projects."""
