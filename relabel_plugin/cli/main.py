@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from relabel_plugin.cli import (
     alignment,
+    annotation,
     corpora,
     export,
     inference,
@@ -31,7 +32,17 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="relabel", description=description)
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (project, alignment, training, inference, serving, corpora, annotation, runs, export):
+    for module in (
+        project,
+        alignment,
+        training,
+        inference,
+        serving,
+        corpora,
+        annotation,
+        runs,
+        export,
+    ):
         for name, (add_arguments, run_command) in module.COMMANDS.items():
             summary = add_arguments.__doc__
             subparser = subparsers.add_parser(
