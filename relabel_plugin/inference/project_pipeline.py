@@ -9,6 +9,7 @@ import numpy as np
 from relabel_plugin.inference.entities import EntityFinder
 from relabel_plugin.inference.interim import predict_facts
 from relabel_plugin.inference.portable_model import PortableModel
+from relabel_plugin.inference.rescorer import Rescorer
 from relabel_plugin.io.records import Record
 from relabel_plugin.kb.fact_index import Argument, FactIndex
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
@@ -23,7 +24,7 @@ from relabel_plugin.runs.run_directory import RunDirectory
 
 
 class ProjectPipeline:
-    """A build adds each model when it has been trained. A project may have no NER model."""
+    """A build adds each model once it is trained. One that has no examples is absent."""
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class ProjectPipeline:
         self.knowledge_base, self.schema = knowledge_base, config.schema
         self.language, self._ignore_case = config.language, config.ignore_case
         self.min_score = config.min_score
+        self._rescorer = Rescorer()
         self._options = device, tuple(include_package)
         self.models: dict[str, PortableModel] = {}
 
@@ -47,9 +49,9 @@ class ProjectPipeline:
     ) -> Self:
         self = cls(read_built_config(project), read_built_table(project), **options)
         self.min_score = self.min_score if min_score is None else min_score
-        if project.ner_run.config_path.exists() or project.ner_run.archive_path.exists():
-            self.add_model("ner", project.ner_run)
-        self.add_model("facts", project.facts_run)
+        for task, run in project.get_runs().items():
+            self.add_model(task, run)
+        self._rescorer = Rescorer.load(project.rescorer_path)
         return self
 
     @cached_property
@@ -57,6 +59,8 @@ class ProjectPipeline:
         return FactIndex(self.knowledge_base, self.schema, self.language)
 
     def add_model(self, task: str, run: RunDirectory) -> None:
+        if not (run.archive_path.exists() or run.config_path.exists()):
+            return
         name = "relations" if task == "facts" else task
         self.models[task] = PortableModel.from_path(run, name, str(run), *self._options)
         vars(self).pop("_finder", None)
@@ -64,10 +68,13 @@ class ProjectPipeline:
     def extract_batch(self, texts: Sequence[str]) -> list[Record]:
         entities = self.find_entities(texts)
         results = self.find_relations(texts, entities, min(self.min_score, MIN_STORED_SCORE))
-        return [
-            {"entities": mentions, "relations": [r for r in found if r["score"] >= self.min_score]}
-            for mentions, (found, _) in zip(entities, results, strict=True)
-        ]
+        records = []
+        for mentions, (relations, embeddings) in zip(entities, results, strict=True):
+            record = {"entities": mentions, "relations": relations}
+            record = self._rescorer.rescore_record(record, embeddings, self.schema)
+            record["relations"] = [r for r in record["relations"] if r["score"] >= self.min_score]
+            records.append(record)
+        return records
 
     def find_entities(self, texts: Sequence[str]) -> list[list[Record]]:
         return self._finder.find_entities(texts)
@@ -76,6 +83,8 @@ class ProjectPipeline:
         self, texts: Sequence[str], entities: Sequence[list[Record]], min_score: float
     ) -> list[tuple[list[Record], np.ndarray]]:
         """For each text, the `relations` of its record and their embeddings."""
+        if "facts" not in self.models:
+            return [([], np.zeros((0, 0), np.float16)) for _ in texts]
         results = predict_facts(self.models["facts"].get_predictor(), texts, entities, self.schema)
         return [
             (

@@ -113,11 +113,6 @@ def check_schema(config: ProjectConfig, origin: str) -> None:
             f"{origin}: ignored_relations: there is no [relations.{name}]; "
             + _suggest_name(name, config.relations)
         )
-    if not config.schema.relations:
-        raise InputError(
-            f"{origin}: there is no relation to extract; give a table with the columns "
-            "head, relation and tail, or add a [relations.NAME] with a description"
-        )
 
 
 def _check_table(value: Any, key: str) -> dict[str, Any]:

@@ -56,14 +56,18 @@ class ProjectDirectory(os.PathLike[str]):
                 raise InputError(f"{self} has no finished build; run: relabel build {self}")
             raise InputError(f"{self} is not a project: it has no {self.config_path.name}")
 
+    def get_runs(self) -> dict[str, RunDirectory]:
+        """By task."""
+        return {"ner": self.ner_run, "facts": self.facts_run}
+
     def list_table_paths(self) -> list[Path]:
         """The copies of the table's files that the last build used, in their order."""
         return sorted(self.table_directory.glob("*/*"))
 
     def list_model_paths(self) -> list[Path]:
         """The files that extraction reads."""
-        archives = (run.archive_path for run in (self.ner_run, self.facts_run))
-        return [self.built_config_path, *self.list_table_paths(), *filter(Path.exists, archives)]
+        models = self.ner_run.archive_path, self.facts_run.archive_path, self.rescorer_path
+        return [self.built_config_path, *self.list_table_paths(), *filter(Path.exists, models)]
 
     def list_output_paths(self) -> list[Path]:
         """The top-level files and directories that a build replaces."""

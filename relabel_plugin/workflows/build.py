@@ -25,7 +25,11 @@ from relabel_plugin.workflows.project.inputs import make_entries
 from relabel_plugin.workflows.project.preparation import copy_inputs, read_inputs
 from relabel_plugin.workflows.project.report import BuildReport
 from relabel_plugin.workflows.project.result_cache import ResultCache
-from relabel_plugin.workflows.project.result_steps import extract_records, write_results
+from relabel_plugin.workflows.project.result_steps import (
+    extract_records,
+    learn_from_decisions,
+    write_results,
+)
 from relabel_plugin.workflows.project.steps import StepRunner
 from relabel_plugin.workflows.project.training_steps import choose_sample, train_facts, train_ner
 
@@ -95,6 +99,12 @@ def build(
         if draft:
             file.save()
             return BuildResult(directory, [], None)
+        if not inputs.config.schema.relations:
+            raise InputError(
+                "there is no relation to extract: give --kb a table with the columns head, "
+                f"relation and tail, or add a [relations.NAME] to {directory.config_path} "
+                "(--draft writes that file)"
+            )
         copy_inputs(directory, inputs, runner, notify)
         file.save()
         with closing(ResultCache(directory.cache_path)) as cache:
@@ -108,12 +118,14 @@ def _run_steps(context: BuildContext, retrain: bool) -> None:
     sample = choose_sample(context, retrain)
     train_ner(context, sample)
     train_facts(context, sample)
-    write_results(context, extract_records(context))
+    records_digest = extract_records(context)
+    write_results(context, records_digest, learn_from_decisions(context, records_digest))
     context.runner.run_step(
         "Storing the settings",
         {"project.toml": context.config},
         [context.project.built_config_path],
         partial(write_json, content=context.config),
+        is_quiet=True,
     )
     context.runner.publish()
 

@@ -24,7 +24,8 @@ ignored_relations = []  # those that are neither learned nor extracted
 #   description  completes "HEAD ... TAIL", as in "was founded by"
 #   head_types   the types that the head may have, or [] for any; tail_types likewise
 #   symmetric    true if "A ... B" and "B ... A" are one fact
-# A relation or a type that the table lacks may be added; a review supplies its examples.
+# A relation or a type that the table lacks may be added. `relabel annotate` or
+# `relabel review` then supplies its examples.
 
 [types]
 #   description  what an entity of this type is
@@ -56,7 +57,7 @@ class ConfigFile:
         return parse_config(self._render(), str(self._path))
 
     def save(self) -> None:
-        if (text := self._render()) != self._read_text():
+        if (text := self._render()) != self._read_text().removeprefix("\ufeff"):
             with write_atomically(self._path) as stream:
                 stream.write(text.encode())
 

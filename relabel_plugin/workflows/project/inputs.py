@@ -47,6 +47,7 @@ def resolve_entries(entries: Iterable[str], location: PathLike) -> list[Path]:
 
 def copy_table(paths: Sequence[PathLike], directory: Path) -> None:
     """A file keeps its name, from which a name list takes its type."""
+    directory.mkdir(parents=True, exist_ok=True)
     for number, path in enumerate(paths, 1):
         target = directory / f"{number:0{len(str(len(paths)))}}" / Path(path).name
         target.parent.mkdir(parents=True, exist_ok=True)

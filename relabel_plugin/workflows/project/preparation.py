@@ -37,7 +37,7 @@ def read_inputs(
     table_paths = locate_paths("kb", project.table_directory)
     text_paths = locate_paths("text", project.documents_path)
     config = file.parse()
-    paths = table_paths or project.list_table_paths()
+    paths = project.list_table_paths() if table_paths is None else table_paths
     table = KnowledgeBase.from_files(paths, config.columns, config.language, prefer_facts=True)
     for warning in table.list_warnings():
         notify(warning)
@@ -50,7 +50,7 @@ def read_inputs(
 def copy_inputs(
     project: ProjectDirectory, inputs: Inputs, runner: StepRunner, notify: Callable[[str], None]
 ) -> None:
-    if paths := inputs.table_paths:
+    if (paths := inputs.table_paths) is not None:
         files = [[ascii(path.name), compute_file_digest([path])] for path in paths]
         write_table = partial(copy_table, paths)
         runner.run_step(
@@ -77,7 +77,9 @@ def _locate_paths(
 ) -> list[Path] | None:
     """The paths of `key`, or `None` if they are gone and the copy of the last build serves."""
     if not (entries := getattr(file.parse(), key)):
-        raise InputError(f"{project} needs --{key}, or `{key}` in {project.config_path.name}")
+        if key == "text":
+            raise InputError(f"{project} needs --text, or `text` in {project.config_path.name}")
+        return []  # a review can supply the examples
     paths = resolve_entries(entries, project)
     if previous_location:  # the project may have moved without its inputs
         pairs = zip(paths, resolve_entries(entries, previous_location), strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from relabel_plugin.inference.extractor import make_record
 from relabel_plugin.inference.fact_table import FactTable, write_facts
+from relabel_plugin.inference.rescorer import Rescorer
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.io.files import (
     encode_json_line,
@@ -26,6 +27,7 @@ from relabel_plugin.workflows.project.context import BuildContext
 from relabel_plugin.workflows.project.report import make_report
 from relabel_plugin.workflows.project.row_usage import RowUsage
 from relabel_plugin.workflows.project.steps import compute_file_digest
+from relabel_plugin.workflows.project_review.hooks import fit_rescorer
 
 _READ_SIZE = 1 << 20
 
@@ -36,7 +38,7 @@ def extract_records(context: BuildContext) -> str:
 
     def extract_batch(batch: list[Document]) -> Iterator[tuple[Record, int, bytes]]:
         entities = [mentions for _, mentions in context.iter_entities(batch)]
-        context.load_model("facts", project.facts_run)
+        context.load_model("facts")
         texts = [document.text for document in batch]
         results = context.pipeline.find_relations(texts, entities, MIN_STORED_SCORE)
         for mentions, (relations, embeddings) in zip(entities, results, strict=True):
@@ -69,38 +71,65 @@ def extract_records(context: BuildContext) -> str:
     )
 
 
-def write_results(context: BuildContext, records_digest: str) -> None:
+def learn_from_decisions(context: BuildContext, records_digest: str) -> str:
+    """Fits the rescorer, which takes seconds where training takes minutes. Returns its digest."""
+    decisions, project = context.decisions, context.project
+    records_path, embeddings_path = map(
+        context.runner.locate_output, (project.records_path, project.embeddings_path)
+    )
+    trained_until = _read_row_usage(context).trained_until
+
+    def write_rescorer(path: Path) -> None:
+        fit_rescorer(decisions, records_path, embeddings_path, trained_until).save(path)
+        if decisions.latest_time != trained_until:
+            context.notify("  They adjust the scores; --retrain also trains the networks on them")
+
+    inputs = {"records": records_digest, "decisions": [decisions.compute_digest(), trained_until]}
+    return context.runner.run_step(
+        "Learning from the decisions",
+        inputs | {"schema": context.config.schema},
+        [project.rescorer_path],
+        write_rescorer,
+        is_quiet=not decisions.document_ids,
+    )
+
+
+def write_results(context: BuildContext, records_digest: str, rescorer_digest: str) -> None:
     """facts.csv, the results page and the report."""
-    project, config, locate_output = context.project, context.config, context.runner.locate_output
-    records_path, usage_path = map(locate_output, (project.records_path, project.row_usage_path))
+    project, config, usage = context.project, context.config, _read_row_usage(context)
+    records_path, embeddings_path, rescorer_path = map(
+        context.runner.locate_output,
+        (project.records_path, project.embeddings_path, project.rescorer_path),
+    )
 
     def write_outputs(facts_path: Path, page_path: Path, report_path: Path) -> None:
-        page = ExtractionPage()
+        arguments = records_path, embeddings_path, Rescorer.load(rescorer_path), config.min_score
+        page, records = ExtractionPage(), context.decisions.iter_reviewed_records(*arguments)
+        records = context.show_progress(records, len(context.candidates))
         with closing(FactTable(context.table, config.schema)) as table:
-            for document, record in zip(
-                context.iter_documents(), read_json_lines(records_path), strict=True
-            ):
-                record["relations"] = [
-                    r for r in record["relations"] if r["score"] >= config.min_score
-                ]
+            for document, record in zip(context.iter_documents(), records, strict=True):
                 table.add_record(record)
                 page.add_document(document.text, record)
             with write_atomically(facts_path) as stream:
                 write_facts(table.iter_facts(), stream)
             with write_atomically(page_path) as stream:
                 stream.write(page.render(table, title=project.path.resolve().name).encode())
-            usage = msgspec.convert(read_json(usage_path), RowUsage)
-            records = read_json_lines(records_path)
-            write_json(
-                report_path, make_report(config, context.table, usage, records, table.iter_facts())
-            )
+            raw_records = read_json_lines(records_path)
+            report = make_report(config, context.table, usage, raw_records, table.iter_facts())
+            write_json(report_path, report)
 
     inputs = {
         "records": records_digest,
+        "decisions": [context.decisions.compute_digest(), rescorer_digest],
         "min_score": config.min_score,
         "table": [context.matching_inputs["table"], context.table.get_primary_names()],
-        "examples": [compute_file_digest([usage_path]), config.training.min_examples],
+        "examples": [usage, config.training.min_examples],
         "schema": config.schema,
     }
     outputs = [project.facts_path, project.results_page_path, project.report_path]
     context.runner.run_step("Writing the results", inputs, outputs, write_outputs)
+
+
+def _read_row_usage(context: BuildContext) -> RowUsage:
+    path = context.runner.locate_output(context.project.row_usage_path)
+    return msgspec.convert(read_json(path), RowUsage)

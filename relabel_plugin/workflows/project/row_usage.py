@@ -42,38 +42,37 @@ def list_rows(
 
 
 def withhold_rows(
-    iter_pairs: Callable[[], Iterable[TrainingPair]], schema: Schema, settings: TrainingSettings
+    iter_pairs: Callable[[], Iterable[TrainingPair]],
+    apply_decisions: Callable[[Record], Record],
+    schema: Schema,
+    settings: TrainingSettings,
 ) -> tuple[RowUsage, Iterator[Record]]:
-    """The records without the withheld rows. `iter_pairs` is called twice.
+    """The training records, with the decisions and without the withheld rows.
 
     A hash of the row decides, so that other changes to the table do not affect the choice.
-    No row is withheld that a reviewer has verified, or whose relation is rare.
+    No row is withheld that the review also gives, or whose relation is rare.
     """
-    rows, permitted, verified = set[Row](), set[Row](), set[Row]()
+    rows, permitted, reviewed = set[Row](), set[Row](), set[Row]()
     for record, mentions in iter_pairs():
-        types = {entity["id"]: entity["type"] for entity in record["entities"]}
-        for fact, row in zip(
-            record["facts"], list_rows(mentions, record["facts"], schema), strict=True
-        ):
-            rows.add(row)
-            if schema.relations[row[1]].permits(types[fact[0]], types[fact[2]]):
-                permitted.add(row)
-        accepted = (fact[:3] for fact in record.get("verified", ()) if fact[3])
-        verified.update(list_rows(mentions, accepted, schema))
+        types, facts = {e["id"]: e["type"] for e in record["entities"]}, record["facts"]
+        rows.update(list_rows(mentions, facts, schema))
+        fitting = (f for f in facts if schema.relations[f[1]].permits(types[f[0]], types[f[2]]))
+        permitted.update(list_rows(mentions, fitting, schema))
+        review = apply_decisions(record | {"facts": []})
+        accepted = [fact[:3] for fact in review.get("verified", ()) if fact[3]]
+        reviewed.update(list_rows(mentions, review["facts"] + accepted, schema))
     counts = Counter(relation for _, relation, _ in permitted)
     withheld = {
         row
-        for row in permitted - verified
-        if counts[row[1]] > settings.min_examples
+        for row in permitted - reviewed
+        if counts[row[1]] >= settings.min_examples
         and int(compute_digest(row)[:8], 16) < settings.withheld_fraction * 16**8
     }
 
     def iter_records() -> Iterator[Record]:
         for record, mentions in iter_pairs():
             facts = zip(record["facts"], list_rows(mentions, record["facts"], schema), strict=True)
-            yield record | {"facts": [fact for fact, row in facts if row not in withheld]}
+            yield apply_decisions(record | {"facts": [f for f, r in facts if r not in withheld]})
 
-    trained = (permitted | verified) - withheld
-    return RowUsage(
-        sorted(trained), sorted(withheld), sorted(rows - trained - withheld)
-    ), iter_records()
+    trained, excluded = (permitted | reviewed) - withheld, rows - permitted - reviewed
+    return RowUsage(sorted(trained), sorted(withheld), sorted(excluded)), iter_records()

@@ -20,9 +20,11 @@ class Candidate(NamedTuple):
 class TrainingSample(msgspec.Struct):
     """Documents are given by the digests of their texts."""
 
-    revision: str  # identifies the state of the corpus that last caused a retraining
+    revisions: dict[str, str]  # digests of the documents and decisions that last caused training
     corpus: list[str]
     selected: list[str]
+    entity_decisions: str  # the digests of the decisions at the time of sampling
+    all_decisions: str
 
     def count_changes(self, digests: Iterable[str]) -> int:
         """An edited document counts once."""

@@ -50,6 +50,7 @@ class StepRunner:
         inputs: Mapping[str, Any],
         outputs: Sequence[PathLike],
         write_outputs: Callable[..., object],
+        is_quiet: bool = False,
     ) -> str:
         """Call `write_outputs` with a staged path for each output, unless they are up to date.
 
@@ -72,7 +73,8 @@ class StepRunner:
         staged_paths = [self._staging.path / path for path in paths]
         for path in () if staged else staged_paths:
             _remove_path(path)
-        self._notify(f"{name}{_explain_step(published, staged, digests)}")
+        if not is_quiet:
+            self._notify(f"{name}{_explain_step(published, staged, digests)}")
         record = self._staged.steps[name] = _StepRecord(digests, paths)
         self._write_state(self._staged, self._staging)
         start = time.monotonic()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,24 +25,31 @@ from relabel_plugin.workflows.project.steps import compute_digest, compute_file_
 
 
 def choose_sample(context: BuildContext, retrain: bool) -> TrainingSample:
-    """The earlier sample stays while few documents have changed, unless `retrain` is set."""
+    """Unless `retrain` is set, the sample stays for a few changed documents, and for decisions."""
     path, settings = context.project.sample_path, context.config.training
+    decisions = context.decisions
     digests = [candidate.digest for candidate in context.candidates]
-    revision, change_count = compute_digest(sorted(digests)), 0
+    revisions = {
+        "documents": compute_digest(sorted(digests)),
+        "decisions": decisions.compute_digest(),
+    }
+    change_count = 0
     if path.exists() and not retrain:
         previous = msgspec.convert(read_json(path), TrainingSample)
         change_count = previous.count_changes(digests)
         if change_count <= settings.retrain_fraction * len(previous.corpus):
-            revision = previous.revision
+            revisions = previous.revisions
 
     def write_sample(staged_path: Path) -> None:
         selected = select_documents(context.candidates, partial(_find_rows, context), settings)
         if len(selected) < len(digests):
             context.notify(f"  Chose {len(selected):,} of {len(digests):,}")
-        write_json(staged_path, TrainingSample(revision, digests, sorted(selected)))
+        reviews = decisions.compute_digest("entities"), decisions.compute_digest()
+        write_json(staged_path, TrainingSample(revisions, digests, sorted(selected), *reviews))
 
-    inputs = {"documents": revision, "limits": [settings.max_documents, settings.max_characters]}
-    inputs |= context.matching_inputs
+    inputs = context.matching_inputs | revisions
+    inputs["limits"] = [settings.max_documents, settings.max_characters]
+    inputs["examples that the table lacks"] = _list_new_examples(context)
     context.runner.run_step("Choosing the training documents", inputs, [path], write_sample)
     if change_count and context.runner.locate_output(path) == path:
         context.notify(
@@ -56,6 +64,10 @@ def train_ner(context: BuildContext, sample: TrainingSample) -> None:
     def write_corpus(corpus_path: Path, arguments_path: Path) -> None:
         from relabel_plugin.workflows.align import align
 
+        if not context.table.types:
+            write_json_lines(corpus_path, [])
+            write_json(arguments_path, None)
+            return
         documents = context.iter_documents(set(sample.selected))
         with tempfile.TemporaryDirectory() as directory:
             text_path = Path(directory, "text.jsonl")
@@ -65,7 +77,7 @@ def train_ner(context: BuildContext, sample: TrainingSample) -> None:
         write_json(arguments_path, {"pretrained": config.pretrained})
 
     inputs = context.matching_inputs | {"training documents": sample.selected}
-    inputs["pretrained"] = config.pretrained
+    inputs |= {"pretrained": config.pretrained, "decisions": sample.entity_decisions}
     outputs = [project.ner_corpus_path, project.ner_arguments_path]
     runner.run_step("Labelling entities from the table", inputs, outputs, write_corpus)
     arguments = read_json(runner.locate_output(project.ner_arguments_path))
@@ -76,21 +88,26 @@ def train_ner(context: BuildContext, sample: TrainingSample) -> None:
 
 def train_facts(context: BuildContext, sample: TrainingSample) -> None:
     project, config, schema = context.project, context.config, context.config.schema
-    selected = set(sample.selected)
+    selected, decisions = set(sample.selected), context.decisions
 
     def iter_pairs() -> Iterator[TrainingPair]:
         results = context.iter_entities(context.iter_documents(selected))
         for document, mentions in context.show_progress(results, len(selected)):
+            mentions = decisions.apply_to_entities(document.id, mentions)
             yield _make_record(context, document, mentions), mentions
 
     def write_corpus(corpus_path: Path, usage_path: Path) -> None:
-        usage, records = withhold_rows(iter_pairs, schema, config.training)
-        if not usage.trained:
+        usage, records = withhold_rows(
+            iter_pairs, decisions.apply_to_training_record, schema, config.training
+        )
+        usage.trained_until = decisions.latest_time
+        if not usage.trained and schema.relations.keys() <= _list_table_labels(context):
             raise InputError(_explain_empty_corpus(context, bool(usage.excluded)))
         write_json_lines(corpus_path, (row for r in records for row in iter_rows(r, schema)))
         write_json(usage_path, usage)
 
     inputs = context.get_entity_inputs() | {"training documents": sample.selected}
+    inputs["decisions"] = sample.all_decisions
     inputs["argument types"] = {
         name: [each.head_types, each.tail_types, each.symmetric]
         for name, each in schema.relations.items()
@@ -98,14 +115,12 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
     inputs["withholding"] = [config.training.withheld_fraction, config.training.min_examples]
     outputs = [project.facts_corpus_path, project.row_usage_path]
     context.runner.run_step("Labelling facts from the table", inputs, outputs, write_corpus)
-    arguments = {
-        "pretrained": config.pretrained,
-        "dev_share": 0,
-        "epochs": 8,
-    } | config.training.facts
-    _train_on_corpus(
-        context, "facts", "Training the facts model", project.facts_corpus_path, arguments
-    )
+    arguments = None
+    if read_json(context.runner.locate_output(project.row_usage_path))["trained"]:
+        arguments = {"pretrained": config.pretrained, "dev_share": 0, "epochs": 8}
+        arguments |= config.training.facts
+    title = "Training the facts model"
+    _train_on_corpus(context, "facts", title, project.facts_corpus_path, arguments)
 
 
 def _train_on_corpus(
@@ -116,7 +131,7 @@ def _train_on_corpus(
 
     def write_run(path: Path) -> None:
         if arguments is None:
-            context.notify("  Too few names match to train it, so only the table's names are found")
+            context.notify("  Skipped, because there are too few examples")
             path.mkdir(parents=True, exist_ok=True)
         else:
             options = {"seed": seed, **arguments, "train": corpus}
@@ -129,8 +144,29 @@ def _train_on_corpus(
             )
 
     inputs = {"corpus": compute_file_digest([corpus]), "settings": arguments, "seed": seed}
-    run = context.project.ner_run if task == "ner" else context.project.facts_run
+    run = context.project.get_runs()[task]
     context.model_digests[task] = context.runner.run_step(title, inputs, [run], write_run)
+
+
+def _list_table_labels(context: BuildContext) -> set[str]:
+    """The relations and the types that have rows."""
+    return set().union(*context.table.facts.values(), *context.table.types.values())
+
+
+def _list_new_examples(context: BuildContext) -> list[Any]:
+    """The labels that only training can use, because the networks would propose nothing like them.
+
+    They are those of relations and types without rows, and a language model's own findings.
+    """
+    schema, log = context.config.schema, context.decisions.log
+    labels = {*schema.relations, *schema.types} - _list_table_labels(context)
+    return sorted(
+        (entry.subject.id, entry.decision.label)
+        for entry in chain(log.iter_entries("decision"), log.iter_entries("annotation"))
+        if entry.decision.label is not None
+        if entry.decision.label in labels
+        or (entry.role, entry.decision.origin) == ("annotation", "span")
+    )
 
 
 def _make_record(context: BuildContext, document: Document, mentions: list[Record]) -> Record:
