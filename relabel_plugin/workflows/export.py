@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.errors import InputError
 from relabel_plugin.inference.fact_table import FactRow, FactTable
 from relabel_plugin.inference.mentions import SCORE_DECIMALS
@@ -24,6 +25,12 @@ from relabel_plugin.workflows.project_review.progress import rank_undecided_rows
 from relabel_plugin.workflows.project_review.reader import ProjectReader
 from relabel_plugin.workflows.project_review.selection import SAMPLE_PERIOD
 from relabel_plugin.workflows.project_review.updated_table import write_updated_table
+
+
+class Selection(NamedTuple):
+    indices: IntArray  # of undecided candidates, the best first
+    estimate: PrecisionEstimate | None = None
+    missing_decision_count: int = 0
 
 
 @dataclass
@@ -74,10 +81,16 @@ def export(
     inputs = [directory.facts_path, directory.review_path, *directory.list_table_paths()]
     check_output_path(output, [*inputs, directory.records_path, directory.documents_path], force)
     summary, logits = ExportSummary(Path(output)), review.get_model().logits
-    if precision is None and not table:
-        is_selected = find_listed_facts(logits, review.min_score)
-    else:
-        is_selected = _select_facts(review, precision or 1, summary)
+    is_selected = find_listed_facts(logits, review.min_score)
+    if precision is not None or table:
+        indices, summary.precision, summary.missing_decision_count = select_facts(
+            review, precision or 1
+        )
+        # The other documents that state an exported fact count in its row.
+        row_ids, is_exported = review.state.candidates.row_ids, review.state.is_accepted.copy()
+        is_exported[row_ids[indices]] = True
+        is_selected &= is_exported[row_ids]
+        is_selected[indices] = True
     is_selected &= review.state.is_open[: len(logits)]
     with closing(FactTable(review.knowledge_base, review.schema)) as fact_table:
         for record in _iter_records(review, logits, is_selected):
@@ -91,33 +104,25 @@ def export(
     return summary
 
 
-def _select_facts(
-    review: ProjectReader, precision: float, summary: ExportSummary
-) -> NDArray[np.bool_]:
-    """(facts,): the undecided candidates to export. It sets the estimates of `summary`."""
+def select_facts(review: ProjectReader, precision: float) -> Selection:
+    """Raises `InputError` if the random sample is too small for `precision`."""
     state, model, report = review.state, review.get_model(), review.make_report()
-    indices, is_selected = rank_undecided_rows(state, model), np.zeros(len(model.logits), bool)
+    indices = rank_undecided_rows(state, model)
     if precision == 1 or not len(indices):
-        return is_selected
+        return Selection(indices[:0])
     if (missing_count := compute_min_sample_size(precision) - report.sample_size) > 0:
         count = min(SAMPLE_PERIOD * missing_count, int(state.is_open.sum()))
         raise InputError(
             f"a precision of {precision} needs about {count:,} more decisions in the queue of "
             f"`relabel review {review.project}`. --precision 1 exports only the accepted facts"
         )
-    calibration, ranked = report.calibrate(model), report.score_facts(model, indices)
-    arguments = ranked, state.accepted_new_count
-    count = calibration.select_count(*arguments, precision)
+    calibration = report.calibrate(model)
+    arguments = report.score_facts(model, indices), state.accepted_new_count
+    count, estimate = calibration.select_count(*arguments, precision), None
     if count or state.accepted_new_count:
-        summary.precision = calibration.estimate_curve(*arguments, np.array([count]))[0]
-    missing_count = calibration.count_missing_samples(*arguments, precision)
-    summary.missing_decision_count = ceil(SAMPLE_PERIOD * missing_count)
-    is_selected[indices[:count]] = True
-    # The other documents that state a selected fact count in its row.
-    is_exported = state.is_accepted.copy()
-    is_exported[state.candidates.row_ids[is_selected]] = True
-    is_listed = find_listed_facts(model.logits, review.min_score)
-    return is_selected | (is_exported[state.candidates.row_ids] & is_listed)
+        estimate = calibration.estimate_curve(*arguments, np.array([count]))[0]
+    missing_count = SAMPLE_PERIOD * calibration.count_missing_samples(*arguments, precision)
+    return Selection(indices[:count], estimate, missing_count)
 
 
 def _iter_records(

@@ -39,6 +39,7 @@ def select_items(
     is_listed: NDArray[np.bool_],
     count: int,
     excluded: Collection[int],
+    seed: int,
 ) -> dict[int, Origin]:
     """Open items outside `excluded`. There are fewer than `count` only if no other is left.
 
@@ -48,7 +49,7 @@ def select_items(
     is_available[list(excluded)] = False
     count = max(min(count, int(is_available.sum())), 0)
     position = state.count_answers() + len(excluded)
-    slots, rng = position + np.arange(count), np.random.default_rng(position)
+    slots, rng = position + np.arange(count), np.random.default_rng([seed, position])
     selected, probs = np.full(count, -1), expit(model.logits)
 
     def fill_slots(mask: NDArray[np.bool_], indices: IntArray) -> None:

@@ -34,6 +34,7 @@ class ProjectReview(ProjectReader):
         super().__init__(project)
         self.reviewer: str | None = None
         self.reliability: float | None = None
+        self.seed = 0  # of the queue
         self._queues: dict[str, ReviewQueue] = {}
 
     def open_queue(self, name: str | None = None) -> ReviewQueue:
@@ -157,7 +158,9 @@ class ProjectReview(ProjectReader):
             self._store.write(entries)
 
     def _select_items(self, count: int, excluded: Collection[int]) -> list[Record]:
-        origins = select_items(self.state, self.get_model(), self._is_listed, count, excluded)
+        origins = select_items(
+            self.state, self.get_model(), self._is_listed, count, excluded, self.seed
+        )
         items = self._make_items(map(self.state.get_subject, origins))
         return [item | {"origin": origins[item["index"]]} for item in items]
 
