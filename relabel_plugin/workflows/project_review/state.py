@@ -19,7 +19,7 @@ _CACHED_DOCUMENT_COUNT = 64
 
 
 class Observation(NamedTuple):
-    """What is known of one candidate. At least one of the three entries is set."""
+    """What is known of one candidate."""
 
     proposed_label: str
     origin: str  # how it first came up
@@ -130,11 +130,13 @@ def _make_observation(state: ItemState, proposed_label: str) -> Observation:
     first = max(offered, key=lambda entry: entry.decision.origin == "sample", default=None)
     answers = [e for e in own if first and e.role == "decision" and e.subject == first.subject]
     decided = answers[-1] if answers else state.get_entry()
-    annotation = state.get_entry("annotation")
+    # What a language model found in a whole document is only ever positive, and is trained on.
+    annotation = entry.decision if (entry := state.get_entry("annotation")) else None
+    is_evidence = annotation and annotation.label and annotation.origin != "span"
     return Observation(
         proposed_label,
         first.decision.origin if first else "list",
         decided.decision if decided else None,
         state.get_entry("skip"),
-        annotation.decision if annotation and annotation.decision.label else None,
+        annotation if is_evidence else None,
     )
