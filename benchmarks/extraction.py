@@ -23,7 +23,7 @@ import relabel_plugin
 from relabel_plugin.io.files import read_json_lines, write_json_lines
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.nn.allocator import configure_malloc
-from relabel_plugin.nn.frozen_transformer import CASED_ENGLISH_MODEL
+from relabel_plugin.nn.pretrained import CASED_ENGLISH_MODEL
 from relabel_plugin.runs.run_directory import RunDirectory
 
 WITHHELD_FRACTION = 0.3

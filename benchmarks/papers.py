@@ -79,17 +79,21 @@ class TestTrace(TrainerCallback):
 
     def on_end(self, trainer, metrics=None, **kwargs):
         if metrics and self._has_bags:
-            inputs = trainer.model.predict_metric_inputs(self._repeated)
-            scores = trainer.model.evaluate_test_split(self._repeated, inputs, self._run)
+            outputs = trainer.model.task_scorer.predict_outputs(self._repeated)
+            scores = trainer.model.task_scorer.evaluate_test_split(
+                self._repeated, outputs, self._run
+            )
             self._append(trainer, {"kept_with_repeated_lines": scores})
 
     def _score_test_set(self, model):
-        inputs = model.predict_metric_inputs(self._split)
-        scores = model.compute_metrics(self._split, inputs)
+        outputs = model.task_scorer.predict_outputs(self._split)
+        scores = model.task_scorer.compute_metrics(self._split, outputs)
         name = "p@mean" if self._has_bags else "strict_accuracy"
         for prefix, mask in self._subsets.items():
             subset = Split(self._split.corpus, np.flatnonzero(mask))
-            scores[f"{prefix}_{name}"] = model.compute_metrics(subset, inputs[mask])[name]
+            scores[f"{prefix}_{name}"] = model.task_scorer.compute_metrics(subset, outputs[mask])[
+                name
+            ]
         return scores
 
     def _append(self, trainer, scores):

@@ -160,7 +160,7 @@ class RelationComponent(_ModelComponent):
             doc._.relations = []
         results = predictor.predict_many({"sentences": sentences} for *_, sentences in bags)
         for (head, tail, _), result in zip(bags, results, strict=True):
-            if result.relation != predictor.na_label:
+            if result.relation != predictor.negative_label:
                 head.doc._.relations.append(
                     {
                         "head": head.text,

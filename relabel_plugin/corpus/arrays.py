@@ -100,6 +100,12 @@ class Sentences:
         )
         return np.fromiter(ids, np.int64)
 
+    def find_sentence_indices(self, token_indices: IntArray) -> IntArray:
+        return np.searchsorted(self.offsets, token_indices, "right") - 1
+
+    def list_token_indices(self, sentence_indices: IntArray) -> IntArray:
+        return concatenate_ranges(self.offsets[sentence_indices], self.lengths[sentence_indices])
+
     def get_tokens(self, index: int) -> list[str]:
         return list(map(self.words.__getitem__, self._get_word_ids(index).tolist()))
 
@@ -172,4 +178,3 @@ class TokenBatch:
     lengths: IntArray  # (sequences,)
     entity_marker_ids: IntArray  # (tokens,): 1 in a mention or head, 2 in a tail, 3 in both, else 0
     token_dropout_mask: NDArray[np.bool_] | None = None  # (tokens,): True where masked out
-    has_static_vectors: bool = False  # whether a token's vector depends only on its word id

@@ -78,6 +78,5 @@ def _load_network(run: RunDirectory) -> Network:
             classes=run.read_classes(), directory=run.embedder_directory, training_words=None
         )
     network.load_state_dict(torch.load(run.archived_weights_path, "cpu", weights_only=True))
-    network.language = run.read_language()  # type: ignore[assignment]
-    network.argument_types = run.read_argument_types()  # type: ignore[assignment]
+    network.language = run.read_language()
     return network

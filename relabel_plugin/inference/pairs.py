@@ -83,7 +83,8 @@ def score_bags(
             )
     corpus = builder.build()
     with torch.no_grad():
-        outputs = predictor.network.score_bags(corpus, np.arange(len(bags)))
+        prediction = predictor.network.predict(corpus, np.arange(len(bags)))
+    outputs = prediction.log_scores, prediction.sentence_weights
     log_scores, weights = (output.cpu().double().numpy() for output in outputs)
     all_scores = np.exp(log_scores).round(SCORE_DECIMALS).tolist()  # (bags, classes)
     all_weights = np.split(weights.round(SCORE_DECIMALS), corpus.bag_sizes.cumsum()[:-1])

@@ -90,7 +90,7 @@ class SentencePipeline:
         entity_types = set().union(*self.knowledge_base.types.values())
         for name in self._models.keys() - {"relations"}:
             entity_types.update(self._get_predictor(name).labels)
-        relations = [label for label in predictor.labels if label != predictor.na_label]
+        relations = [label for label in predictor.labels if label != predictor.negative_label]
         return TypeFilter(relations, predictor.network.argument_types, entity_types)
 
     @pause_garbage_collection()

@@ -3,23 +3,18 @@
 It has the state dict of Hugging Face's model, whose modules take several seconds to import.
 """
 
-import math
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.padding import Padding
-from relabel_plugin.nn.segments import to_device
 
 _ROW_MULTIPLE = 32  # so that shapes recur: oneDNN compiles and caches a kernel for each
 _SIMD_WIDTH = 32  # bfloat16 values in an AVX-512 register
-_BUCKET_COST = 200  # in padding positions
 
 
 def is_plain_bert(config: dict[str, Any]) -> bool:
@@ -44,16 +39,18 @@ class Bert(nn.Module):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.word_embeddings
 
-    def forward(self, inputs: Tensor, lengths: IntArray) -> list[Tensor]:
-        """From (subwords, dim) embeddings to the hidden states, each (subwords or more, dim)."""
-        extra_count = -len(inputs) % _ROW_MULTIPLE
-        positions = np.pad(concatenate_ranges(np.zeros_like(lengths), lengths), (0, extra_count))
-        states = [self.embeddings(functional.pad(inputs, (0, 0, 0, extra_count)), positions)]
-        padding = Padding.from_lengths(lengths, _BUCKET_COST if inputs.is_cpu else math.inf, 4)
-        row_indices = np.arange(len(positions)).clip(max=len(inputs) - 1)  # extra rows repeat
-        masks = [to_device(~b.mask.T[:, None, None], inputs.device) for b in padding.buckets]
+    def forward(self, inputs: Tensor, positions: Tensor, padding: Padding) -> list[Tensor]:
+        """From (subwords, dim) embeddings to the hidden states, each (subwords or more, dim).
+
+        positions: (subwords,), from 0 in each sequence.
+        """
+        extra = (0, -len(inputs) % _ROW_MULTIPLE)
+        positions = functional.pad(positions, extra)
+        states = [self.embeddings(functional.pad(inputs, (0, 0, *extra)), positions)]
+        rows = torch.arange(len(positions), device=inputs.device).clamp(max=len(inputs) - 1)
+        masks = [~mask.T[:, None, None] for mask in padding.masks]
         for layer in self.encoder.layer:
-            states.append(layer(states[-1], padding, masks, row_indices))
+            states.append(layer(states[-1], padding, masks, rows))
         return states
 
 
@@ -68,8 +65,8 @@ class _Embeddings(nn.Module):
         self.dropout = Dropout(config.hidden_dropout_prob)
         self._first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
 
-    def forward(self, inputs: Tensor, positions: IntArray) -> Tensor:
-        position_ids = to_device(positions + self._first_position, inputs.device)
+    def forward(self, inputs: Tensor, positions: Tensor) -> Tensor:
+        position_ids = positions + self._first_position
         inputs = inputs + self.token_type_embeddings.weight[0]
         return self.dropout(self.LayerNorm(inputs + self.position_embeddings(position_ids)))
 
@@ -86,7 +83,7 @@ class _Layer(nn.Module):
         self._head_count = config.num_attention_heads
 
     def forward(
-        self, states: Tensor, padding: Padding, masks: list[Tensor], row_indices: IntArray
+        self, states: Tensor, padding: Padding, masks: list[Tensor], row_indices: Tensor
     ) -> Tensor:
         query, key, value = (padding.pad(f(states)) for f in self.attention["self"].values())
         outputs = list(map(self._attend, query, key, value, masks))

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,19 +20,41 @@ logger = logging.getLogger(__name__)
 
 
 class Embedder(nn.Module, Component, namespace="embedders"):
-    """Maps a `TokenBatch` to a (tokens, output_dim) tensor. The constructor may declare:
+    """`forward` maps the result of `collate` to a (tokens, output_dim) tensor.
+
+    The constructor may declare:
 
     directory: for files that must be archived with the weights.
     training_words: the training set's word counts, or `None` when an archive is being loaded.
     """
 
     DEFAULT_TYPE = "words"
-    PART_COUNT = 1  # the output is this many vectors of equal dimension, concatenated
+    part_count = 1  # the output is this many vectors of equal dimension, concatenated
+    is_fine_tuned = False  # whether it is trained through a `FeatureCache`, which it then bypasses
     output_dim: int
+    device_marker: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("device_marker", torch.zeros(1), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.device_marker.device
+
+    def collate(self, batch: TokenBatch) -> Any:
+        """The tensors of `batch`, on `device`. By default `forward` receives `batch` itself."""
+        return batch
 
     def compute_digest(self) -> str | None:
         """Identifies the weights of a frozen embedder, so that runs can share its features."""
         return None
+
+
+class WordInputs(NamedTuple):
+    indices: Tensor  # (tokens,) into the lexicon
+    is_trained: Tensor | None  # (tokens, 1); `None` unless trained and frozen rows are mixed
+    is_kept: Tensor | None  # (tokens, 1): False where a token is masked
 
 
 @Embedder.register("words")
@@ -77,27 +100,27 @@ class WordEmbedder(Embedder):
         self.trained = nn.Parameter(trainable_vectors) if len(trainable_vectors) else None
         self._index_cache: WeakKeyDictionary[Sentences, IntArray] = WeakKeyDictionary()
 
-    def forward(self, batch: TokenBatch) -> Tensor:  # (tokens, output_dim)
-        vectors = self._look_up_vectors(batch)
-        if batch.token_dropout_mask is None:
-            return vectors
-        return vectors * to_device(~batch.token_dropout_mask[:, None], vectors.device)
-
-    def _look_up_vectors(self, batch: TokenBatch) -> Tensor:
+    def collate(self, batch: TokenBatch) -> WordInputs:
         if (sentences := batch.sentences) not in self._index_cache:
             self._index_cache[sentences] = self.lexicon.get_embedding_indices(sentences.words)
-        host_indices = self._index_cache[sentences][batch.word_ids]
-        indices = to_device(host_indices, self.initial_vectors.device)
-        if self.trained is None:
-            return self.initial_vectors.index_select(0, indices).float()
-        max_trained_index = len(self.trained) - 1
-        if host_indices.max() <= max_trained_index:
-            return self.trained.index_select(0, indices)
-        return torch.where(
-            (indices <= max_trained_index).unsqueeze(1),
-            self.trained.index_select(0, indices.clamp(max=max_trained_index)),
-            self.initial_vectors.index_select(0, indices).float(),
+        indices, mask = self._index_cache[sentences][batch.word_ids], batch.token_dropout_mask
+        is_trained = indices[:, None] < self.lexicon.trainable_count
+        is_mixed = self.trained is not None and not is_trained.all()
+        return WordInputs(
+            to_device(indices, self.device),
+            to_device(is_trained, self.device) if is_mixed else None,
+            None if mask is None else to_device(~mask[:, None], self.device),
         )
+
+    def forward(self, inputs: WordInputs) -> Tensor:  # (tokens, output_dim)
+        indices, is_trained, is_kept = inputs
+        table = self.initial_vectors if self.trained is None else self.trained
+        vectors = table.index_select(0, indices.clamp(max=len(table) - 1)).float()
+        if is_trained is not None:
+            vectors = vectors.where(
+                is_trained, self.initial_vectors.index_select(0, indices).float()
+            )
+        return vectors if is_kept is None else vectors * is_kept
 
 
 def _check_coverage(path: str, lexicon: Lexicon, training_words: dict[str, int]) -> None:

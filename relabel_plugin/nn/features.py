@@ -1,23 +1,18 @@
-"""Fixed feature vectors of passages, computed without labels. See docs/method.md."""
+"""The feature encoder: an embedder, segment means and a fixed projection. See docs/method.md."""
 
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from relabel_plugin.corpus.arrays import (
-    Sentences,
-    TokenBatch,
-    concatenate_ranges,
-    lengths_to_offsets,
-    make_id_map,
-)
+from relabel_plugin.corpus.arrays import IntArray, Sentences, TokenBatch
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.precision import make_autocast, to_autocast_dtype
 from relabel_plugin.nn.segments import to_device
@@ -27,20 +22,20 @@ _WORD_HASH_DIM = 256
 _WORD_HASH_COUNT = 3  # per word, so that few words collide in all of their hashes
 
 
-@dataclass
-class Passages:
-    """Token sequences, each with the same number of segments, such as a mention and its sides."""
-
-    token_batch: TokenBatch
-    segment_masks: NDArray[np.bool_]  # (segments, tokens); segments may overlap or be empty
+class FeatureInputs(NamedTuple):
+    words: Any  # the embedder's input
+    hashes: Tensor  # (tokens, hashes per word); see `_hash_word`
+    segments: list[tuple[Tensor, Tensor]]  # each has token indices, and each row's offset in them
 
 
-class SegmentPooler:
-    """Concatenates the mean token vector of each segment.
+class FeatureEncoder:
+    """Concatenates the mean token vector of each of a row's segments, and projects the result.
 
     A token vector is the embedder's output, the hashed word shape and, with `hashes_words`, the
-    hashed word and suffix.
+    hashed word and suffix. It is not a `Module`, because the network owns `embedder`.
     """
+
+    projection: "Projection"
 
     def __init__(self, embedder: Embedder, precision: str, hashes_words: bool) -> None:
         self.embedder = embedder
@@ -48,35 +43,38 @@ class SegmentPooler:
         self._hash_dim = _SHAPE_DIM + _WORD_HASH_DIM * hashes_words
         self._hashes_words = hashes_words
         self._hash_cache: WeakKeyDictionary[Sentences, np.ndarray] = WeakKeyDictionary()
-        part_dims = [embedder.output_dim // embedder.PART_COUNT] * embedder.PART_COUNT
+        part_dims = [embedder.output_dim // embedder.part_count] * embedder.part_count
         self.part_dims = [*part_dims, _SHAPE_DIM, *[_WORD_HASH_DIM] * hashes_words]
 
-    @torch.no_grad()
-    def pool(self, passages: Passages, device: torch.device) -> Tensor:
-        """(passages, segments * sum(part_dims))."""
-        distinct, token_indices = _remove_duplicates(passages.token_batch)
-        vectors = self.embed_tokens(distinct, device)
-        starts, means = lengths_to_offsets(passages.token_batch.lengths)[:-1], []
-        for mask in passages.segment_masks:
-            arrays = token_indices[mask], lengths_to_offsets(mask)[starts]
-            indices, offsets = (to_device(array, device) for array in arrays)
-            means.append(functional.embedding_bag(indices, vectors, offsets))
-        return torch.cat(means, 1)
+    def __call__(self, inputs: FeatureInputs) -> Tensor:  # (rows, projected dim)
+        return self.projection.apply(self.pool(inputs), self.precision)
 
-    @torch.no_grad()
-    def embed_tokens(self, batch: TokenBatch, device: torch.device) -> Tensor:
-        """(tokens, sum(part_dims))."""
-        with make_autocast(self.precision, device):
-            vectors = self.embedder(batch).float()
-        return torch.cat([vectors, self._hash_tokens(batch).to(device)], 1)
-
-    def _hash_tokens(self, batch: TokenBatch) -> Tensor:  # (tokens, hash_dim)
+    def collate(
+        self, batch: TokenBatch, segments: Iterable[tuple[IntArray, IntArray]]
+    ) -> FeatureInputs:
         if (sentences := batch.sentences) not in self._hash_cache:
             hashes = [_hash_word(word, self._hashes_words) for word in sentences.words]
             self._hash_cache[sentences] = np.array(hashes, np.int16)
-        columns = torch.from_numpy(self._hash_cache[sentences][batch.word_ids]).long()
-        vectors = torch.zeros(len(columns), self._hash_dim)
-        return vectors.scatter_add_(1, columns // 2, 1.0 - 2 * (columns % 2))
+        device = self.embedder.device
+        return FeatureInputs(
+            self.embedder.collate(batch),
+            to_device(self._hash_cache[sentences][batch.word_ids], device).long(),
+            [(to_device(rows, device), to_device(offsets, device)) for rows, offsets in segments],
+        )
+
+    def pool(self, inputs: FeatureInputs) -> Tensor:
+        """(rows, segments * sum(part_dims))."""
+        needs_gradient = torch.is_grad_enabled() and self.embedder.is_fine_tuned
+        hashes = inputs.hashes
+        with torch.set_grad_enabled(needs_gradient), make_autocast(self.precision, hashes.device):
+            words = self.embedder(inputs.words).float()
+        hashed = words.new_zeros(len(hashes), self._hash_dim)
+        hashed.scatter_add_(1, hashes // 2, 1.0 - 2 * (hashes % 2))
+        vectors = torch.cat([words, hashed], 1)
+        means = [
+            functional.embedding_bag(rows, vectors, starts) for rows, starts in inputs.segments
+        ]
+        return torch.cat(means, 1)
 
 
 @dataclass
@@ -117,23 +115,12 @@ class Projection:
         return cls(mean.cpu(), functional.pad(matrix, (0, output_dim - rank)).half().cpu())
 
     def apply(self, inputs: Tensor, precision: str) -> Tensor:
-        """Rounded to float16, so that cached and computed features are equal."""
+        """Without a gradient it rounds to float16, so cached and computed features are equal."""
         with make_autocast(precision, inputs.device):
             centered = to_autocast_dtype(inputs - self.mean.to(inputs.device))
             self.matrix = self.matrix.to(centered)
-            return (centered @ self.matrix).half().float()
-
-
-def _remove_duplicates(batch: TokenBatch) -> tuple[TokenBatch, np.ndarray]:
-    """The distinct sequences without entity markers, and each token's index in them."""
-    starts, id_map = lengths_to_offsets(batch.lengths), make_id_map()
-    sequences = np.split(batch.word_ids, starts[1:-1])
-    sequence_ids = np.array([id_map[sequence.tobytes()] for sequence in sequences])
-    first_indices = np.unique(sequence_ids, return_index=True)[1]
-    lengths = batch.lengths[first_indices]
-    word_ids = batch.word_ids[concatenate_ranges(starts[first_indices], lengths)]
-    distinct = TokenBatch(batch.sentences, word_ids, lengths, np.zeros(len(word_ids), np.int64))
-    return distinct, concatenate_ranges(lengths_to_offsets(lengths)[sequence_ids], batch.lengths)
+            outputs = centered @ self.matrix
+        return (outputs if outputs.requires_grad else outputs.half()).float()
 
 
 def _hash_word(word: str, hashes_words: bool) -> list[int]:

@@ -10,6 +10,21 @@ from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.nn.bert import Bert, is_plain_bert
 
 _TOKENIZER_KEYS = {"unk_token", "mask_token", "model_max_length"}
+ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CASED_ENGLISH_MODEL = "distilbert/distilroberta-base"
+CASED_MULTILINGUAL_MODEL = "distilbert/distilbert-base-multilingual-cased"
+# Frequent in English, and rare in other languages.
+_ENGLISH_WORDS = {"the", "and", "with", "that", "from", "by", "which", "were", "this", "his", "it"}
+_MIN_ENGLISH_FRACTION = 0.03
+
+
+def choose_default_model(word_counts: dict[str, int], cased: bool = False) -> str:
+    english_count = sum(n for word, n in word_counts.items() if word.lower() in _ENGLISH_WORDS)
+    is_english = english_count >= _MIN_ENGLISH_FRACTION * sum(word_counts.values())
+    if cased:
+        return CASED_ENGLISH_MODEL if is_english else CASED_MULTILINGUAL_MODEL
+    return ENGLISH_MODEL if is_english else MULTILINGUAL_MODEL
 
 
 @torch.random.fork_rng(devices=[])  # a recovered run loads less, and must draw the same numbers

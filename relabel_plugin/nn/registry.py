@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import Any, ClassVar, Generic, TypeVar, get_args, get_origin
+from types import UnionType
+from typing import Any, ClassVar, Generic, TypeVar, Union, get_args, get_origin
 
 import catalogue
 import msgspec
@@ -28,21 +29,26 @@ class Component:
     """A subclass that is declared with a `namespace` has a registry of named implementations."""
 
     registry: ClassVar[catalogue.Registry]
+    presets: ClassVar[dict[str, dict[str, Any]]]  # by registered name
     DEFAULT_TYPE: ClassVar[str | None] = None
 
     def __init_subclass__(cls, namespace: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if namespace is not None:
-            cls.registry = catalogue.create("relabel_plugin", namespace)
+            cls.registry, cls.presets = catalogue.create("relabel_plugin", namespace), {}
 
     @classmethod
-    def register(cls, name: str) -> Callable[[type[T]], type[T]]:
-        """A class decorator. A config selects the class with `"type": name`."""
+    def register(cls, name: str, **preset: Any) -> Callable[[type[T]], type[T]]:
+        """A class decorator. A config selects the class with `"type": name`.
+
+        preset: config values that replace the constructor's defaults under this name.
+        """
         existing = cls.registry.get_all().get(name)
 
         def add_class(subclass: type[T]) -> type[T]:
             if existing is not None and existing.__module__ != subclass.__module__:
                 raise InputError(f"{name!r} is already registered by {existing.__module__}")
+            cls.presets[name] = preset
             return cls.registry.register(name, func=subclass)
 
         return add_class
@@ -71,6 +77,7 @@ class Factory(Generic[T]):
                     "to use a class of your own, name its module with --include-package"
                 )
             component_class = registered[type_name]
+            config = merge_configs(base_class.presets[type_name], config)
         arguments = {}
         for name, parameter in _get_parameters(component_class).items():
             if name in _CONTEXT_PARAMETERS:
@@ -97,6 +104,20 @@ class Factory(Generic[T]):
         """The config with every default value made explicit."""
         config = {"type": self.type_name} if self.type_name else {}
         return config | msgspec.to_builtins(self.arguments, enc_hook=Factory.to_config)
+
+
+def merge_configs(defaults: Any, config: Any) -> Any:
+    """`config` with the keys of `defaults` that it omits, in every object of the same `type`."""
+    if isinstance(config, dict) and "by_data" in config:  # `allennlp train` stores it unresolved
+        return defaults
+    if isinstance(defaults, dict) and isinstance(config, dict):
+        if config.get("type") in (None, defaults.get("type")):
+            return defaults | {key: merge_configs(defaults.get(key), config[key]) for key in config}
+    elif isinstance(defaults, list) and isinstance(config, list) and len(defaults) == len(config):
+        return list(map(merge_configs, defaults, config))
+    elif isinstance(defaults, dict) and config == defaults.get("type", ()):
+        return defaults
+    return config
 
 
 def import_plugins(module_names: Iterable[str] = ()) -> None:
@@ -133,6 +154,8 @@ def _check_argument_range(value: Any, key: str) -> None:
 
 def _convert_argument(value: Any, annotation: Any, key: str) -> Any:
     origin, type_arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType) and get_origin(type_arguments[0]) is Factory:  # or `None`
+        return None if value is None else _convert_argument(value, type_arguments[0], key)
     if origin is Factory:
         return Factory.from_config(type_arguments[0], value, key)
     if origin is list and isinstance(value, list):

@@ -9,9 +9,9 @@ from torch import Tensor
 from relabel_plugin.corpus.arrays import IntArray
 
 
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+def to_device(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """Indices are computed on the host and copied without synchronizing a CUDA device."""
-    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+    return torch.as_tensor(array).to(device, non_blocking=device.type == "cuda")
 
 
 @dataclass
@@ -22,8 +22,10 @@ class Segments:
     count: int
 
     @classmethod
-    def from_lengths(cls, lengths: IntArray, device: torch.device) -> "Segments":
-        return cls(to_device(np.repeat(np.arange(len(lengths)), lengths), device), len(lengths))
+    def from_lengths(cls, lengths: IntArray | Tensor, device: torch.device) -> "Segments":
+        return cls(
+            to_device(torch.repeat_interleave(torch.as_tensor(lengths)), device), len(lengths)
+        )
 
     def broadcast_to_rows(self, segment_values: Tensor) -> Tensor:
         return segment_values.index_select(0, self.segment_ids)

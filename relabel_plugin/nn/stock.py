@@ -8,18 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.corpus.arrays import IntArray, TokenBatch
+from relabel_plugin.corpus.arrays import TokenBatch
 from relabel_plugin.errors import InputError, check_choice
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.layers import replace_dropout_modules
 from relabel_plugin.nn.pretrained import load_encoder
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.nn.segments import Segments, to_device
-from relabel_plugin.nn.transformer import SubwordEmbedder
+from relabel_plugin.nn.subwords import SubwordEmbedder
 
 Config = dict[str, Any]
 
@@ -108,11 +107,14 @@ class StockEmbedder(Embedder):
                 training_words,
             )
             modules.insert(0, module)
-        self.parts = nn.ModuleList(modules)
+        self.parts: Any = nn.ModuleList(modules)
         self.output_dim = sum(module.output_dim for module in modules)
 
-    def forward(self, batch: TokenBatch) -> Tensor:  # (tokens, output_dim)
-        return torch.cat([part(batch) for part in self.parts], 1)
+    def collate(self, batch: TokenBatch) -> list[Any]:
+        return [part.collate(batch) for part in self.parts]
+
+    def forward(self, inputs: list[Any]) -> Tensor:  # (tokens, output_dim)
+        return torch.cat([part(x) for part, x in zip(self.parts, inputs, strict=True)], 1)
 
 
 class StockEncoder(nn.Module):
@@ -150,13 +152,13 @@ class StockEncoder(nn.Module):
         convolutions = (module for module in self.modules() if isinstance(module, nn.Conv1d))
         self._min_length = max((module.kernel_size[0] for module in convolutions), default=1)
 
-    def encode(self, words: Tensor, lengths: IntArray, distances: list[IntArray]) -> Tensor:
-        """(sequences, output_dim). `distances` has a (tokens,) array for each entity."""
+    def encode(self, words: Tensor, lengths: Tensor, distances: list[Tensor]) -> Tensor:
+        """(sequences, output_dim). `distances` has a (tokens,) tensor for each entity."""
         device, limit = words.device, self.max_distance
         inputs = words.float()
         for table, values in zip(self.positions, distances, strict=True):
             inputs = inputs + table[to_device(values.clip(-limit, limit) + limit, device)]
-        steps = np.arange(max(lengths.max(), self._min_length))
+        steps = torch.arange(max(int(lengths.max()), self._min_length))
         mask = to_device(steps < lengths[:, None], device)  # (sequences, steps)
         padded = inputs.new_zeros(*mask.shape, inputs.shape[1]).index_put((mask,), inputs)
         with torch.autocast(device.type, enabled=False):  # stock modules assume one dtype

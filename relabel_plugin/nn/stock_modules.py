@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from relabel_plugin.corpus.arrays import TokenBatch
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import write_json
+from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.segments import to_device
 
 _BASE_CLASSES = {"seq2seq_encoder": Seq2SeqEncoder, "seq2vec_encoder": Seq2VecEncoder}
@@ -45,10 +46,8 @@ def build_encoder(key: str, config: Any, input_dim: int) -> tuple[nn.Module, int
     return encoder.train(), output.shape[-1]
 
 
-class TextFieldModule(nn.Module):
+class TextFieldModule(Embedder):
     """Indexes and embeds a `TokenBatch`. With `training_words` of `None`, it loads no vectors."""
-
-    device_marker: Tensor
 
     def __init__(
         self,
@@ -75,9 +74,9 @@ class TextFieldModule(nn.Module):
             TextFieldEmbedder, embedder_config, "text_field_embedder", vocab=self._vocabulary
         )
         self.output_dim = self.embedder.get_output_dim()
-        self.register_buffer("device_marker", torch.zeros(1), persistent=False)
 
-    def forward(self, batch: TokenBatch) -> Tensor:  # (tokens, output_dim)
+    def collate(self, batch: TokenBatch) -> tuple[Any, Tensor]:
+        """The padded `TextFieldTensors`, and the (sequences, steps) mask of their tokens."""
         words = np.array([batch.sentences.words[i] for i in batch.word_ids.tolist()], object)
         if batch.token_dropout_mask is not None:
             words[batch.token_dropout_mask] = _MASKED_WORD
@@ -86,10 +85,14 @@ class TextFieldModule(nn.Module):
             for sequence in np.split(words, np.cumsum(batch.lengths)[:-1])
         )
         instances.index_instances(self._vocabulary)
-        device = self.device_marker.device
-        with torch.autocast(device.type, enabled=False):
-            vectors = self.embedder(move_to_device(instances.as_tensor_dict()["text"], device))
-        return vectors[to_device(np.arange(vectors.shape[1]) < batch.lengths[:, None], device)]
+        mask = np.arange(batch.lengths.max()) < batch.lengths[:, None]
+        tensors = move_to_device(instances.as_tensor_dict()["text"], self.device)
+        return tensors, to_device(mask, self.device)
+
+    def forward(self, inputs: tuple[Any, Tensor]) -> Tensor:  # (tokens, output_dim)
+        tensors, mask = inputs
+        with torch.autocast(self.device.type, enabled=False):
+            return self.embedder(tensors)[:, : mask.shape[1]][mask]
 
     def _count_items(self, word_counts: dict[str, int]) -> dict[str, Counter[str]]:
         """By namespace."""

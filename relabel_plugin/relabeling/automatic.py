@@ -7,7 +7,7 @@ from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import InputError, check_choice
 from relabel_plugin.nn.network import MIN_PROBABILITY, Prediction
 from relabel_plugin.relabeling import losses
-from relabel_plugin.relabeling.labels import BatchLabels, LabelDecisions
+from relabel_plugin.relabeling.labels import BatchLabels, LabelAssignments
 from relabel_plugin.relabeling.lazy_adam import LazyAdam
 from relabel_plugin.relabeling.relabeler import Relabeler, State, TrainingContext
 
@@ -120,10 +120,10 @@ class AutomaticRelabeling(Relabeler):
 
     def assign_labels(
         self, prediction: Prediction, batch: BatchLabels, snapshot: State
-    ) -> LabelDecisions:
+    ) -> LabelAssignments:
         probs, labels = batch.compute_probs(prediction), snapshot["labels"][batch.example_indices]
         labels = torch.where(labels == UNASSIGNED_LABEL, batch.select_candidate(probs), labels)
-        return LabelDecisions.from_probs(labels, probs, batch)
+        return LabelAssignments.from_probs(labels, probs, batch)
 
     def state_dict(self) -> State:
         table = {f"table.{name}": tensor for name, tensor in self.table.state_dict().items()}

@@ -17,7 +17,7 @@ from relabel_plugin.relabeling.relabeler import Relabeler, State
 
 @dataclass
 class Corrections:
-    """The `LabelDecisions` for every example of the training file, held-out ones included."""
+    """The `LabelAssignments` for every example of the training file, held-out ones included."""
 
     corpus: Corpus  # as in the file
     reviewed_labels: Mapping[int, str]
@@ -100,9 +100,11 @@ class Corrections:
     @cached_property
     def _change_type_ids(self) -> IntArray:
         corpus, context = self.corpus, self.relabeler.context
-        type_ids = corpus.classify_changes(self.labels, context.classes, context.na_label)
+        type_ids = corpus.classify_changes(self.labels, context.classes, context.negative_label)
         for index, label in self.reviewed_labels.items():
-            name = corpus.classify_change(corpus.get_candidates(index), label, context.na_label)
+            name = corpus.classify_change(
+                corpus.get_candidates(index), label, context.negative_label
+            )
             type_ids[index] = corpus.CHANGE_TYPES.index(name)
         return type_ids
 

@@ -72,7 +72,7 @@ class LabelTable:
 
 
 @dataclass
-class LabelDecisions:
+class LabelAssignments:
     """A relabeler's output for a batch. Each field has the shape (batch,)."""
 
     labels: Tensor  # the classes to export
@@ -82,7 +82,7 @@ class LabelDecisions:
     suggested_probabilities: Tensor
 
     @classmethod
-    def from_probs(cls, labels: Tensor, probs: Tensor, batch: BatchLabels) -> "LabelDecisions":
+    def from_probs(cls, labels: Tensor, probs: Tensor, batch: BatchLabels) -> "LabelAssignments":
         confidences = probs.gather(1, labels.unsqueeze(1)).squeeze(1)
         top = probs.masked_fill(batch.forbidden_mask, -1).max(1)
         return cls(labels, confidences, (probs * ~batch.candidates).sum(1), top.indices, top.values)

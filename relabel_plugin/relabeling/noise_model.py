@@ -6,15 +6,30 @@ import torch
 from torch import Tensor
 
 from relabel_plugin.nn.network import MIN_PROBABILITY
+from relabel_plugin.relabeling.cross_validation import CrossValidationSettings
 from relabel_plugin.relabeling.labels import BatchLabels
 
-_MAX_EVIDENCE = 8.0  # the log-likelihood ratio of one example against its labels
-_GROUP_CORRELATION = 0.5  # between the evidence of two examples of a group
-_SPURIOUS_PRIOR_COUNT = 10  # added to each class's count
-_CONFIDENT_ERROR_RATE = 0.015
-_PRIOR_RATE_LOGIT = -2.0
-_SHARED_RATE_DEVIATION = 2.0  # of the Gaussian priors on logits; the other deviations are 1
-_CLASS_RATE_DEVIATION = 0.5
+
+@dataclass(frozen=True)
+class NoiseSettings(CrossValidationSettings):
+    """`learning_rate` holds at `min_batch_size`, and grows with the root of the batch size."""
+
+    feature_dim: int = 512  # for a network that has no `features`
+    embedding_dim: int = 256  # the leading features, which the error model reads
+    max_sample_size: int = 100_000  # of the examples that train the heads
+    min_batch_size: int = 64
+    max_batch_size: int = 1024
+    epoch_steps: int = 50  # determines the batch size
+    round_epochs: int = 2
+    min_round_steps: int = 60
+    max_fit_size: int = 8_000  # of the examples to which the noise model is fitted
+    max_evidence: float = 8.0  # the log-likelihood ratio of one example against its labels
+    group_correlation: float = 0.5  # between the evidence of two examples of a group
+    spurious_prior_count: int = 10  # added to each class's count
+    confident_error_rate: float = 0.015
+    prior_rate_logit: float = -2.0
+    shared_rate_deviation: float = 2.0  # of the Gaussian priors on logits; the others are 1
+    class_rate_deviation: float = 0.5
 
 
 @dataclass
@@ -26,10 +41,16 @@ class NoiseModel:
     spurious_rates: Tensor  # (classes,): how often each is listed as an additional candidate
     inverse_temperature: Tensor  # ()
     class_bias: Tensor  # (classes,)
+    settings: NoiseSettings = NoiseSettings()
 
     @classmethod
     def fit(
-        cls, log_probs: Tensor, batch: BatchLabels, weights: Tensor, spurious_rates: Tensor
+        cls,
+        log_probs: Tensor,
+        batch: BatchLabels,
+        weights: Tensor,
+        spurious_rates: Tensor,
+        settings: NoiseSettings = NoiseSettings(),
     ) -> "NoiseModel":
         """The MAP estimate (Eq. 4), from out-of-fold `log_probs` (examples, classes).
 
@@ -43,10 +64,12 @@ class NoiseModel:
 
         def build_model(values: Tensor) -> NoiseModel:
             class_rates, noise_logits, class_bias = values[2:].chunk(3)
-            rate_logits = _PRIOR_RATE_LOGIT + values[0] + _CLASS_RATE_DEVIATION * class_rates
+            shared_logit = settings.prior_rate_logit + values[0]
+            rates = (shared_logit + settings.class_rate_deviation * class_rates).sigmoid()
             noise_distribution = (log_counts + noise_logits).softmax(0)
-            rates = rate_logits.sigmoid()
-            return cls(rates, noise_distribution, spurious_rates, values[1].exp(), class_bias)
+            return cls(
+                rates, noise_distribution, spurious_rates, values[1].exp(), class_bias, settings
+            )
 
         def compute_loss() -> Tensor:
             optimizer.zero_grad()
@@ -55,7 +78,8 @@ class NoiseModel:
                 batch.merge_co_labels(model.calibrate(log_probs))
             )
             likelihoods = (label_probs * candidate_weights).sum(1).clamp(min=MIN_PROBABILITY)
-            penalty = (offsets[0] / _SHARED_RATE_DEVIATION).square() + offsets[1:].square().sum()
+            shared_offset = offsets[0] / settings.shared_rate_deviation
+            penalty = shared_offset.square() + offsets[1:].square().sum()
             loss = (penalty / 2 - weights @ likelihoods.log()) / len(weights)
             loss.backward()
             return loss
@@ -83,13 +107,13 @@ class NoiseModel:
         weights = _normalize(batch.candidates / self.spurious_rates)
         correct = (_normalize(probs * (1 - self.rates)) * weights).sum(1)
         noisy = (weights @ self.noise_distribution).clamp(min=MIN_PROBABILITY)
-        return (noisy / correct).log().clamp(max=_MAX_EVIDENCE)
+        return (noisy / correct).log().clamp(max=self.settings.max_evidence)
 
     def compute_noise_probs(self, probs: Tensor, evidence: Tensor, is_grouped: Tensor) -> Tensor:
         """(examples,): d of Eq. 7. `is_grouped` marks the members of groups of several examples."""
         rates = probs @ self.rates
         # A rate this low may be the heads' own error rate, and one such error erases a whole name.
-        discounts = rates.square() / (rates.square() + _CONFIDENT_ERROR_RATE**2)
+        discounts = rates.square() / (rates.square() + self.settings.confident_error_rate**2)
         return (rates.logit(1e-7) + evidence).sigmoid() * discounts.where(is_grouped, 1)
 
     def compute_posterior(self, probs: Tensor, batch: BatchLabels, noise_probs: Tensor) -> Tensor:
@@ -98,17 +122,18 @@ class NoiseModel:
         if_correct = _normalize((probs * (1 - self.rates) + 1e-20) * weights)
         return torch.lerp(if_correct, _normalize(probs * self.rates), noise_probs.unsqueeze(1))
 
+    def estimate_spurious_rates(
+        self, posterior: Tensor, batch: BatchLabels, weights: Tensor
+    ) -> Tensor:
+        """(classes,): how often a class is a candidate, and another candidate is the true class."""
+        spurious = batch.candidates.float() - _normalize((posterior + 1e-20) * batch.candidates)
+        prior = self.settings.spurious_prior_count / len(weights)
+        return prior + weights @ spurious / weights.sum()
 
-def estimate_spurious_rates(posterior: Tensor, batch: BatchLabels, weights: Tensor) -> Tensor:
-    """(classes,): how often a class is a candidate, and another candidate is the true class."""
-    spurious = batch.candidates.float() - _normalize((posterior + 1e-20) * batch.candidates)
-    return _SPURIOUS_PRIOR_COUNT / len(weights) + weights @ spurious / weights.sum()
-
-
-def pool_evidence(evidence: Tensor, group_ids: Tensor) -> Tensor:
-    """Eq. 6: the sum over each example's group, divided by the design effect."""
-    sums, sizes = torch.bincount(group_ids, evidence), torch.bincount(group_ids)
-    return (sums / (1 + _GROUP_CORRELATION * (sizes - 1)))[group_ids]
+    def pool_evidence(self, evidence: Tensor, group_ids: Tensor) -> Tensor:
+        """Eq. 6: the sum over each example's group, divided by the design effect."""
+        sums, sizes = torch.bincount(group_ids, evidence), torch.bincount(group_ids)
+        return (sums / (1 + self.settings.group_correlation * (sizes - 1)))[group_ids]
 
 
 def _normalize(rows: Tensor) -> Tensor:

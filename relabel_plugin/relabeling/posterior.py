@@ -11,14 +11,12 @@ from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.nn.network import Prediction
-from relabel_plugin.relabeling.labels import EXAMPLES_PER_CHUNK, BatchLabels, LabelDecisions
+from relabel_plugin.relabeling.labels import EXAMPLES_PER_CHUNK, BatchLabels, LabelAssignments
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext
 from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.error_model import ErrorModel
 
 logger = logging.getLogger(__name__)
-
-_MIN_GIVEN_LABEL_RATIO = 1.5
 
 
 @Relabeler.register("posterior")
@@ -28,31 +26,38 @@ class PosteriorRelabeler(Relabeler):
     warmup_epochs: initial epochs on the given labels.
     min_issue_score: the issue score from which a label outside the candidates may be exported.
     na_weight: the weight in the loss of the class that stands for no label: NA, or O in NER.
+    min_label_ratio: by how much a new label must be likelier than the given ones to be given.
     """
 
     PHASES = ("warm-up", "relabeling")
     ESTIMATION_ROUND_COUNT = 4
 
     def __init__(
-        self, warmup_epochs: int | None = None, min_issue_score: float = 0.9, na_weight: float = 1.0
+        self,
+        warmup_epochs: int | None = None,
+        min_issue_score: float = 0.9,
+        na_weight: float = 1.0,
+        min_label_ratio: float = 1.5,
     ) -> None:
         super().__init__()
         self._warmup_epochs = warmup_epochs or 0
         self._min_issue_score = min_issue_score
         self._na_weight = na_weight
+        self._min_label_ratio = min_label_ratio
 
     def start(self, context: TrainingContext) -> None:
         super().start(context)
         assert context.estimate is not None
         self._estimate = context.estimate
-        if context.estimate.noise_model and not context.estimate.is_informative:
-            is_noise = bool(context.estimate.noise_model.rates.mean() > 0.5)
+        if not context.estimate.is_informative:
+            noise_model = context.estimate.noise_model
+            is_noise = noise_model is None or noise_model.rates.mean() > 0.5
             logger.warning(
                 "The given labels cannot be predicted from the text, so none is corrected. "
                 + ("They look random" if is_noise else "There are too few to estimate their noise")
             )
         self._posterior = context.estimate.posterior  # the training targets
-        weights = [self._na_weight if x == context.na_label else 1.0 for x in context.classes]
+        weights = [self._na_weight if x == context.negative_label else 1.0 for x in context.classes]
         self._class_weights = torch.tensor(weights, device=context.device)
         self._inferred_labels: IntArray | None = None
         if context.review is not None:
@@ -87,11 +92,11 @@ class PosteriorRelabeler(Relabeler):
 
     def assign_labels(
         self, prediction: Prediction, batch: BatchLabels, snapshot: State
-    ) -> LabelDecisions:
+    ) -> LabelAssignments:
         if self._is_informative:
             return self._decide_labels(batch)
         labels = batch.select_candidate(prediction.log_probs)
-        return LabelDecisions.from_probs(labels, _read_rows(self._posterior, batch), batch)
+        return LabelAssignments.from_probs(labels, _read_rows(self._posterior, batch), batch)
 
     def load_state_dict(self, state: State) -> None:
         """`start` has derived all state from the estimate; that of a 0.1 checkpoint is dropped."""
@@ -118,7 +123,7 @@ class PosteriorRelabeler(Relabeler):
             labels, self._posterior[chunk] = model.predict(chunk)
             self._inferred_labels[chunk] = labels.clip(min=0)
 
-    def _decide_labels(self, batch: BatchLabels) -> LabelDecisions:
+    def _decide_labels(self, batch: BatchLabels) -> LabelAssignments:
         """Eq. 8."""
         posterior = _read_rows(self._posterior, batch)
         if self._inferred_labels is not None:
@@ -126,8 +131,8 @@ class PosteriorRelabeler(Relabeler):
             labels = torch.from_numpy(self._inferred_labels[indices.cpu().numpy()]).to(indices)
             is_forbidden = batch.forbidden_mask.gather(1, labels.unsqueeze(1)).squeeze(1)
             labels = batch.select_candidate(posterior).where(is_forbidden, labels)
-            return LabelDecisions.from_probs(labels, posterior, batch)
-        kept = LabelDecisions.from_probs(batch.select_candidate(posterior), posterior, batch)
+            return LabelAssignments.from_probs(labels, posterior, batch)
+        kept = LabelAssignments.from_probs(batch.select_candidate(posterior), posterior, batch)
         is_changed = kept.issue_scores >= self._min_issue_score
         if noise_model := self._estimate.noise_model:
             # Unlike the true class, the given label is observed, so its prediction is checked.
@@ -135,11 +140,11 @@ class PosteriorRelabeler(Relabeler):
             label_probs = noise_model.predict_given_labels(probs.cpu()).to(probs)
             suggested = label_probs.gather(1, kept.suggested_labels.unsqueeze(1)).squeeze(1)
             given = (label_probs * batch.candidates).sum(1)
-            is_changed &= suggested >= _MIN_GIVEN_LABEL_RATIO * given
+            is_changed &= suggested >= self._min_label_ratio * given
         labels = kept.suggested_labels.where(
             is_changed & self._estimate.is_informative, kept.labels
         )
-        return LabelDecisions.from_probs(labels, posterior, batch)
+        return LabelAssignments.from_probs(labels, posterior, batch)
 
 
 def _read_rows(array: DiskArray | np.ndarray, batch: BatchLabels) -> Tensor:

@@ -11,8 +11,8 @@ from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import check_choice
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.nn.registry import Component
-from relabel_plugin.relabeling.estimation import LabelEstimate
-from relabel_plugin.relabeling.labels import BatchLabels, LabelDecisions, LabelTable
+from relabel_plugin.relabeling.estimator import LabelEstimate
+from relabel_plugin.relabeling.labels import BatchLabels, LabelAssignments, LabelTable
 from relabel_plugin.relabeling.losses import CANDIDATE_LOSSES
 from relabel_plugin.runs.decisions import Decisions
 from relabel_plugin.runs.example_arrays import ExampleArrays
@@ -34,7 +34,7 @@ class TrainingContext:
     label_table: LabelTable  # of the whole training file
     train_indices: Tensor  # the other examples form a dev set that was split from the file
     classes: Sequence[str]
-    na_label: str | None
+    negative_label: str | None
     epoch_count: int
     steps_per_epoch: int
     learning_rate: float
@@ -108,10 +108,10 @@ class Relabeler(Component, namespace="relabelers"):
 
     def assign_labels(
         self, prediction: Prediction, batch: BatchLabels, snapshot: State
-    ) -> LabelDecisions:
+    ) -> LabelAssignments:
         """`prediction` and `snapshot` are those of the best epoch."""
         probs = batch.compute_probs(prediction)
-        return LabelDecisions.from_probs(batch.select_candidate(probs), probs, batch)
+        return LabelAssignments.from_probs(batch.select_candidate(probs), probs, batch)
 
     def state_dict(self) -> State:
         """The live tensors to store in a checkpoint."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from relabel_plugin.errors import InputError
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.relabeling import losses
-from relabel_plugin.relabeling.labels import BatchLabels, LabelDecisions
+from relabel_plugin.relabeling.labels import BatchLabels, LabelAssignments
 from relabel_plugin.relabeling.relabeler import Relabeler, State, TrainingContext
 
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class SoftLabel(Relabeler):
                 self._warmup_steps, confidence = max_steps, _SHORT_WARMUP_CONFIDENCE
         confidence = confidence if self._confidence is None else self._confidence
         logger.info(f"Soft labels start at step {self._warmup_steps:,}, at confidence {confidence}")
-        by_label = {context.na_label: self._na_confidence} | self._confidence_by_label
+        by_label = {context.negative_label: self._na_confidence} | self._confidence_by_label
         confidences = [float(by_label.get(label, confidence)) for label in context.classes]
         self._class_confidences = torch.tensor(confidences, device=context.device)
         if self._warmup_steps >= context.step_count:
@@ -98,11 +98,11 @@ class SoftLabel(Relabeler):
 
     def assign_labels(
         self, prediction: Prediction, batch: BatchLabels, snapshot: State
-    ) -> LabelDecisions:
+    ) -> LabelAssignments:
         if not snapshot["started"]:
             return super().assign_labels(prediction, batch, snapshot)
         labels = self._compute_soft_labels(prediction, batch)
-        return LabelDecisions.from_probs(labels, batch.compute_probs(prediction), batch)
+        return LabelAssignments.from_probs(labels, batch.compute_probs(prediction), batch)
 
     def _compute_soft_labels(self, prediction: Prediction, batch: BatchLabels) -> Tensor:
         probs = batch.compute_probs(prediction)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
 from relabel_plugin.io.files import read_json, write_atomically, write_json
+from relabel_plugin.runs.run_directory import RunDirectory
 
 OUTSIDE = "O"  # the label of a span that is not an entity
 _CLASSES_FILE = "classes.json"
@@ -27,6 +30,26 @@ class ExampleArrays:
     embeddings: NDArray[np.floating]  # (examples, dim): computed without the labels
     link_ids: IntArray  # (examples,)
     ranges: IntArray | None = None  # `Corpus.get_exclusive_ranges`; the outside label is `OUTSIDE`
+
+    @classmethod
+    def from_estimate(
+        cls, corpus: Corpus, classes: list[str], run: RunDirectory
+    ) -> "ExampleArrays":
+        """Each label is the example's first candidate. A deferred estimate's arrays are `None`."""
+        label_sets = encode_label_sets(corpus.label_sets, classes)
+        first_candidates = np.where(label_sets.any(1), label_sets.argmax(1), UNASSIGNED_LABEL)
+        paths = run.pred_probs_path, run.posterior_path, run.embeddings_path
+        estimate: dict[str, Any] = {p.stem: np.load(p, "r") if p.exists() else None for p in paths}
+        return cls(
+            classes=classes,
+            label_sets=label_sets,
+            candidate_set_ids=corpus.candidate_set_ids,
+            known_set_ids=corpus.known_set_ids,
+            labels=first_candidates[corpus.candidate_set_ids],
+            link_ids=corpus.get_link_ids(),
+            ranges=corpus.get_exclusive_ranges(),
+            **estimate,
+        )
 
     @classmethod
     def load(cls, directory: Path) -> "ExampleArrays":

@@ -4,7 +4,7 @@ import gzip
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,8 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike, read_json, read_json_lines
 from relabel_plugin.io.records import Record
 from relabel_plugin.text.language import parse_language
+
+T = TypeVar("T")
 
 EMBEDDER_DIRECTORY = "embedder"  # archived with the weights
 DEV_PREFIX, TEST_PREFIX, CHANGE_PREFIX = "best_validation_", "test_", "relabeled_"  # of metrics
@@ -24,7 +26,6 @@ class RunDirectory(os.PathLike[str]):
         self.path = root = Path(path)
         self.archive_path = root / "model.tar.gz"
         self.archived_weights_path = root / "weights.th"
-        self.argument_types_path = root / EMBEDDER_DIRECTORY / "argument_types.json"
         self.best_weights_path = root / "best.th"
         self.class_scores_path = root / "class_scores.json"
         self.config_path = root / "config.json"
@@ -49,6 +50,7 @@ class RunDirectory(os.PathLike[str]):
         self.report_path = root / "report.html"
         self.review_path = root / "review.jsonl"
         self.review_queues_path = root / "review_queues.json"
+        self.settings_path = root / "settings.json"
         self.skipped_rows_path = root / "set_aside.jsonl"
         self.vocabulary_directory = root / "vocabulary"
 
@@ -74,6 +76,14 @@ class RunDirectory(os.PathLike[str]):
     def read_config(self) -> dict[str, Any]:
         return read_json(self.config_path)
 
+    def read_settings(self, key: str, settings_class: type[T]) -> T:
+        """The dataclass that the run stored under `key`. Runs of 0.2 had its defaults."""
+        stored = read_json(self.settings_path) if self.settings_path.exists() else {}
+        try:
+            return msgspec.convert(stored.get(key, {}), settings_class)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{self.settings_path}: {key}: {error}") from None
+
     def read_classes(self) -> list[str]:
         """AllenNLP's vocabulary format: a label per line, with line feeds escaped."""
         lines = (self.vocabulary_directory / "labels.txt").read_bytes().decode().split("\n")
@@ -83,12 +93,6 @@ class RunDirectory(os.PathLike[str]):
         """That of the training corpus. Archives of 0.1 have none, and tokenize as English."""
         exists = self.language_path.exists()
         return parse_language(read_json(self.language_path) if exists else None)
-
-    def read_argument_types(self) -> list[tuple[str, str, str]]:
-        """The (relation, head type, tail type) of the training pairs, if they had types."""
-        if not (path := self.argument_types_path).exists():
-            return []
-        return msgspec.convert(read_json(path), list[tuple[str, str, str]])
 
     def read_metrics(self) -> dict[str, Any]:
         if not self.metrics_path.is_file():

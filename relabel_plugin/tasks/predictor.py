@@ -11,7 +11,6 @@ from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import ParsedLine, Record
 from relabel_plugin.tasks.task import Task
-from relabel_plugin.text.language import DEFAULT_LANGUAGE
 
 Result = TypeVar("Result")
 LineErrors = list[tuple[int, MalformedRecordError]]
@@ -30,9 +29,9 @@ class Predictor(ABC, Generic[Result]):
         self.network = network.eval()
         self.labels: list[str] = network.classes
         self.reader_options: dict[str, Any] = {}  # those of training that evaluation also needs
-        self.na_label: str | None = network.na_label
+        self.negative_label: str | None = network.negative_label
         # That of the training corpus. It selects the tokenizer for records without `language`.
-        self.language: str = getattr(network, "language", DEFAULT_LANGUAGE)
+        self.language: str = network.language
 
     def predict(self, record: Record) -> Result:
         return self.predict_many([record])[0]
@@ -59,6 +58,11 @@ class Predictor(ABC, Generic[Result]):
         parser = self.task.load_parser_class()(layout, spans, **reader_options)
         lines = parser.parse_source(parser.open_source(path, is_unlabeled=True))
         return self.predict_lines(lines, [] if problems is None else problems)
+
+    @staticmethod
+    def group_records(lines: Iterable[tuple[int, Record]]) -> Iterator[Record]:
+        """The inputs of `predict_records`, from a file's records and their line numbers."""
+        return (record for _, record in lines)
 
     @abstractmethod
     def predict_lines(self, lines: Iterable[ParsedLine], errors: LineErrors) -> Iterator[Record]:

@@ -10,6 +10,8 @@ from relabel_plugin.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from relabel_plugin.corpus.parser import CorpusParser
+    from relabel_plugin.relabeling.estimator import LabelEstimator
+    from relabel_plugin.tasks.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,9 @@ class Task:
     parser: str  # the `CorpusParser` in the package's `formats` module
     labeler: str  # the `Labeler` in its `labeler` module
     predictor: str  # the `Predictor` in its `predictor` module
+    scorer: str  # the `Scorer` in its `scorer` module
     metric_titles: dict[str, str]  # the headline metrics
+    estimator: str | None = None  # the `LabelEstimator` in its `estimator` module, if it has one
 
     def load_parser_class(self) -> type["CorpusParser"]:
         return resolve_name(f"{__package__}.{self.package}.formats:{self.parser}")
@@ -39,6 +43,14 @@ class Task:
     def load_predictor_class(self) -> Any:
         return resolve_name(f"{__package__}.{self.package}.predictor:{self.predictor}")
 
+    def make_scorer(self, network: Any) -> "Scorer":
+        return resolve_name(f"{__package__}.{self.package}.scorer:{self.scorer}")(network)
+
+    def load_estimator_class(self) -> type["LabelEstimator"]:
+        if self.estimator is None:
+            return resolve_name("relabel_plugin.relabeling.estimator:NoiseEstimator")
+        return resolve_name(f"{__package__}.{self.package}.estimator:{self.estimator}")
+
     def register_components(self) -> None:
         import_module(f"{__package__}.{self.package}.network")
 
@@ -52,6 +64,7 @@ TASKS = {
             parser="TypingParser",
             labeler="TypeLabeler",
             predictor="TypingPredictor",
+            scorer="TypingScorer",
             metric_titles={
                 "strict_accuracy": "Strict accuracy",
                 "macro_f1": "Macro F1",
@@ -64,6 +77,7 @@ TASKS = {
             parser="RelationParser",
             labeler="RelationLabeler",
             predictor="RelationPredictor",
+            scorer="RelationScorer",
             metric_titles={"auc": "AUC", "max_f1": "Best F1", "p@100": "P@100"},
         ),
         Task(
@@ -72,6 +86,8 @@ TASKS = {
             parser="NerParser",
             labeler="NerLabeler",
             predictor="NerPredictor",
+            scorer="NerScorer",
+            estimator="SpanEstimator",
             metric_titles={"f1": "F1", "precision": "Precision", "recall": "Recall"},
         ),
     )

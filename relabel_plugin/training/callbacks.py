@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.nn.registry import Factory
-from relabel_plugin.relabeling.estimation import LabelEstimate
+from relabel_plugin.relabeling.estimator import LabelEstimate
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.console import progress_stream
@@ -45,7 +45,7 @@ class RelabelCallback(TrainerCallback):
             label_table=loader.label_table,
             train_indices=torch.as_tensor(loader.split.example_indices, device=trainer.cuda_device),
             classes=model.classes,
-            na_label=model.na_label,
+            negative_label=model.negative_label,
             epoch_count=trainer.epoch_count,
             steps_per_epoch=trainer.steps_per_epoch,
             learning_rate=trainer.optimizer.defaults["lr"],
@@ -93,7 +93,9 @@ class RelabelCallback(TrainerCallback):
         totals = {name: torch.stack([local[name] for local in sums]).sum(0) for name in sums[0]}
         self._term_sums = {}
         context, labels = self.relabeler.context, self.relabeler.labels.cpu().numpy()
-        change_type_ids = self._corpus.classify_changes(labels, context.classes, context.na_label)
+        change_type_ids = self._corpus.classify_changes(
+            labels, context.classes, context.negative_label
+        )
         self.epoch_metrics = {
             "phase": self._last_step_phase + 1,
             **{name: float(total / count) for name, (total, count) in totals.items()},

@@ -68,6 +68,17 @@ def check_config(config: Mapping[str, Any]) -> None:
         _check_sample_paths(sample, config)
 
 
+def find_relabeler_config(config: Mapping[str, Any]) -> Any:
+    callbacks = [c for c in config["trainer"].get("callbacks") or () if isinstance(c, dict)]
+    relabelers = [c.get("relabeler") for c in callbacks if c.get("type") == "relabel"]
+    if len(relabelers) != 1 or relabelers[0] is None:
+        raise InputError(
+            'trainer.callbacks must contain exactly one {type: "relabel", relabeler: ...}, '
+            "beside any others"
+        )
+    return relabelers[0]
+
+
 def _check_sample_paths(sample: Mapping[str, str], config: Mapping[str, Any]) -> None:
     paths = {"dev": config.get("validation_data_path"), "test": config.get("test_data_path")}
     if user_paths := {name: path for name, path in paths.items() if path and path != sample[name]}:

@@ -29,6 +29,7 @@ class TaskModel(Model):
     """Adds AllenNLP's interface to a `Network`, whose state-dict keys stay unchanged."""
 
     type_name: ClassVar[str]
+    network_class: ClassVar[type[Network]]
 
     def __init__(self) -> None:
         super().__init__(Vocabulary())
@@ -55,6 +56,7 @@ class TaskModel(Model):
             training_words=training_words,
         )
         model.vocab, model._regularizer = vocab, regularizer
+        model.task_scorer = TASKS[model.TASK_NAME].make_scorer(model)
         model.language = run.read_language()
         model.resolved_config = factory.to_config()
         return model
@@ -62,13 +64,16 @@ class TaskModel(Model):
     def extend_embedder_vocab(self, embedding_sources_mapping: Any = None) -> None:
         """Embedders keep their own vocabulary, so the model's must not resize them."""
 
-    def forward(self, batch: Batch) -> dict[str, Any]:
+    def forward(self, *inputs: Any, batch: Batch | None = None) -> Any:
+        """AllenNLP passes `batch`. The network's own calls pass its collated `inputs`."""
+        if batch is None:
+            return self.network_class.forward(self, *inputs)
         prediction = self.predict(batch.split.corpus, batch.local_indices)
         if not self.training:
-            metric_inputs = self.compute_metric_inputs(prediction).detach().cpu()
+            outputs = self.task_scorer.select_outputs(prediction).detach().cpu()
             self._evaluated_split = batch.split
-            self._evaluated_batches.append((batch.local_indices, metric_inputs.numpy()))
-            return {"outcomes": metric_inputs, **_compute_distant_loss(prediction, batch.labels)}
+            self._evaluated_batches.append((batch.local_indices, outputs.numpy()))
+            return {"outcomes": outputs, **_compute_distant_loss(prediction, batch.labels)}
         terms = self.loss_function(prediction, batch.labels)
         if prediction.auxiliary_loss is not None:
             terms["loss"] = terms["loss"] + prediction.auxiliary_loss
@@ -84,12 +89,12 @@ class TaskModel(Model):
             return {}
         batches = [batch for local in gather_objects(self._evaluated_batches) for batch in local]
         self._evaluated_batches = []
-        indices, metric_inputs = map(np.concatenate, zip(*batches, strict=True))
+        indices, outputs = map(np.concatenate, zip(*batches, strict=True))
         order = indices.argsort()
         split = replace(self._evaluated_split, example_indices=indices[order])
         if self.tunes_decoding and not split.is_noisy:
-            self.tune_decoding(split, metric_inputs[order])
-        metrics = self.evaluate_split(split, metric_inputs[order])
+            self.task_scorer.tune_decoding(split, outputs[order])
+        metrics = self.task_scorer.evaluate_split(split, outputs[order])
         if not self.tunes_decoding:  # `allennlp evaluate` logs them only with --output-file
             print(json.dumps(metrics, indent=2))
         return metrics
@@ -97,7 +102,12 @@ class TaskModel(Model):
 
 def make_model_class(type_name: str, network_class: type[Network]) -> type:
     predictor_name = TASKS[network_class.TASK_NAME].package
-    attributes = {"type_name": type_name, "default_predictor": predictor_name}
+    attributes = {
+        "type_name": type_name,
+        "network_class": network_class,
+        "default_predictor": predictor_name,
+        "forward": TaskModel.forward,
+    }
     return type(network_class.__name__, (network_class, TaskModel), attributes)
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
@@ -66,15 +65,5 @@ class CorpusReader(DatasetReader):
     def _read(self, file_path: Any) -> Iterator[Instance]:
         with exit_on_input_error():
             lines = iter_valid_records(file_path, self.parser.parse_lines(file_path))
-            for _, group in groupby(lines, _get_example_key):
-                records = [record for _, record in group]
-                if "h" in records[0] and len(records) > 1:  # the parser has expanded a bag
-                    records = [{"sentences": records}]
-                yield from map(self.text_to_instance, records)
-
-
-def _get_example_key(line: tuple[int, Record]) -> tuple[Any, ...]:
-    """The line number and, in a relation record, the entities."""
-    line_number, record = line
-    entities = (entity for key in "ht" if isinstance(entity := record.get(key), dict))
-    return line_number, *(entity.get("id", entity.get("name")) for entity in entities)
+            records = self.task.load_predictor_class().group_records(lines)
+            yield from map(self.text_to_instance, records)

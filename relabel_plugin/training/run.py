@@ -24,11 +24,15 @@ from relabel_plugin.corpus.base import UNASSIGNED_LABEL
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.io.files import write_json, write_json_lines
 from relabel_plugin.nn.determinism import use_deterministic_algorithms
+from relabel_plugin.nn.registry import Factory
 from relabel_plugin.relabeling.export import Corrections
+from relabel_plugin.relabeling.relabeler import Relabeler
+from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.runs.run_directory import CHANGE_PREFIX, TEST_PREFIX, RunDirectory
 from relabel_plugin.runs.stored_corpus import save_corpus
 from relabel_plugin.training.configuration import (
     check_config,
+    find_relabeler_config,
     resolve_config,
     store_resolved_config,
 )
@@ -36,10 +40,8 @@ from relabel_plugin.training.console import exit_on_input_error
 from relabel_plugin.training.distributed import run_primary_first
 from relabel_plugin.training.loader import BatchLoader
 from relabel_plugin.training.preparation import (
-    load_example_arrays,
     make_review_context,
     prepare_corpus,
-    prepare_examples,
 )
 from relabel_plugin.training.run_data import RunData, use_text_rules
 from relabel_plugin.training.trainer import RelabelTrainer
@@ -106,6 +108,8 @@ class TrainingRun(TrainModel):
         if glob.has_magic(str(directory)):  # AllenNLP would omit the embedder from the archive
             raise InputError(f"{directory}: the run directory's path must not contain [, ? or *")
         config = resolve_config(directory.read_config())
+        relabeler = Factory.from_config(Relabeler, find_relabeler_config(config), "relabeler")
+        round_count = relabeler.build().ESTIMATION_ROUND_COUNT
         readers = dataset_reader, validation_dataset_reader or dataset_reader
         review_paths = list(always_iterable(verified_path))
         stored_classes = directory.read_classes() if directory.has_checkpoint() else None
@@ -129,7 +133,7 @@ class TrainingRun(TrainModel):
                 write_json(directory.network_config_path, network_config)
             network.to(_select_device(config, local_rank))
             with use_deterministic_algorithms(network.device):
-                prepare_corpus(network, data, directory, feature_cache)
+                prepare_corpus(network, data, directory, feature_cache, round_count)
 
         example_count = len(data.train.example_indices)
         batch_size = data_loader.batch_size or choose_batch_size(example_count)
@@ -156,9 +160,6 @@ class TrainingRun(TrainModel):
             local_rank=local_rank,
             ddp_accelerator=ddp_accelerator,
         )
-        round_count = relabel_trainer.relabel_callback.relabeler.ESTIMATION_ROUND_COUNT
-        with run_primary_first(is_primary), use_deterministic_algorithms(network.device):
-            prepare_examples(network, data, directory, round_count)
         relabel_trainer.relabel_callback.review = make_review_context(data, directory)
         return cls(directory, relabel_trainer, data)
 
@@ -179,10 +180,10 @@ class TrainingRun(TrainModel):
             metrics |= {CHANGE_PREFIX + name: n for name, n in self._export_labels().items()}
         class_metrics = []
         if (split := self.data.test or self.data.dev) is not None:
-            metric_inputs = self.model.predict_metric_inputs(split)
-            class_metrics = self.model.compute_class_metrics(split, metric_inputs)
+            outputs = (scorer := self.model.task_scorer).predict_outputs(split)
+            class_metrics = scorer.compute_class_metrics(split, outputs)
             if split is self.data.test:
-                test_metrics = self.model.evaluate_test_split(split, metric_inputs, self.directory)
+                test_metrics = scorer.evaluate_test_split(split, outputs, self.directory)
                 metrics |= {TEST_PREFIX + name: value for name, value in test_metrics.items()}
         shutil.rmtree(self.directory.feature_cache_directory, ignore_errors=True)
         store_resolved_config(self.directory)
@@ -198,8 +199,8 @@ class TrainingRun(TrainModel):
             self.directory,
         )
         file_corpus, decisions = (
-            self.data.verification.file_corpus,
-            self.data.verification.decisions,
+            self.data.labels.file_corpus,
+            self.data.labels.decisions,
         )
         predictions = self.model.predict_in_batches(corpus, np.arange(len(corpus)))
         corrections = Corrections.from_predictions(
@@ -212,13 +213,17 @@ class TrainingRun(TrainModel):
         write_json_lines(run.relabeled_path, records)
         unreviewed_labels = corrections.get_unreviewed_labels()
         review = callback.review
-        arrays = review.arrays if review else load_example_arrays(corpus, self.model.classes, run)
+        arrays = (
+            review.arrays
+            if review
+            else ExampleArrays.from_estimate(corpus, self.model.classes, run)
+        )
         arrays.labels[:] = np.where(
             unreviewed_labels == UNASSIGNED_LABEL, arrays.labels, unreviewed_labels
         )
         arrays.save(run.examples_directory)
         save_corpus(file_corpus, run.corpus_directory)
-        self.data.verification.write_review(run)
+        self.data.labels.write_review(run)
         return corrections.count_changes()
 
 

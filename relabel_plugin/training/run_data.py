@@ -15,12 +15,12 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.formats.hierarchy import add_ancestors
 from relabel_plugin.io.files import read_json, write_json, write_json_lines
 from relabel_plugin.io.records import Record
+from relabel_plugin.relabeling.reviewed_labels import ReviewedLabels
 from relabel_plugin.runs.reviewed_corpus import read_reviewed_corpus
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.text import format_1
 from relabel_plugin.training.distributed import get_world_size
 from relabel_plugin.training.reader import CorpusReader
-from relabel_plugin.training.verification import Verification
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class RunData:
     dev: Split | None
     test: Split | None
     train_file_signature: tuple[int, int]
-    verification: Verification
+    labels: ReviewedLabels
     overlap: dict[str, str]  # by split, for the files that share items with the training file
     text_rules: int  # the version by which the files were read
     has_ancestor_classes: bool = False  # whether the ancestors of the given types are classes too
@@ -83,9 +83,11 @@ class RunData:
         reviewed = read_reviewed_corpus(reader.read_corpus, given["train"], review_paths)
         reviewed.report_mismatches()
         with format_1.use_rules(reviewed.text_rules):
-            labels = reader.parser.read_original_labels(reviewed.decisions.corpus, given["train"])
-            verification = Verification.from_decisions(reviewed.decisions, labels)
-            corpus = verification.make_reviewed_corpus()
+            originals = reader.parser.read_original_labels(
+                reviewed.decisions.corpus, given["train"]
+            )
+            labels = ReviewedLabels.from_decisions(reviewed.decisions, originals)
+            corpus = labels.make_reviewed_corpus()
             splits = {"train": Split(corpus, np.arange(len(corpus)))}
             for name in ("dev", "test"):
                 if name in given:
@@ -98,18 +100,18 @@ class RunData:
         train, dev, test = splits["train"], splits.get("dev"), splits.get("test")
         overlap = _measure_overlap(corpora, given)
         rules = reviewed.text_rules
-        return cls(
-            reader, given, corpora, train, dev, test, signature, verification, overlap, rules
-        )
+        return cls(reader, given, corpora, train, dev, test, signature, labels, overlap, rules)
 
     def replace_file_corpus(self, corpus: Corpus) -> None:
         """`corpus` has additional examples. Those of the sentences of a held-out set stay out."""
+        if corpus is self.labels.file_corpus:
+            return
         old_corpus = self.train.corpus
         is_excluded = np.ones(len(old_corpus), bool)
         is_excluded[self.train.example_indices] = False
         excluded_lines = old_corpus.get_sentence_indices(np.flatnonzero(is_excluded))
-        self.verification = self.verification.renumber_examples(corpus)
-        self.corpora["train"] = corpus = self.verification.make_reviewed_corpus()
+        self.labels = self.labels.renumber_examples(corpus)
+        self.corpora["train"] = corpus = self.labels.make_reviewed_corpus()
         lines = corpus.get_sentence_indices(np.arange(len(corpus)))
         self.train = Split(corpus, np.flatnonzero(~np.isin(lines, excluded_lines)))
 

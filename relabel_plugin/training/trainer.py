@@ -38,13 +38,7 @@ class RelabelTrainer(GradientDescentTrainer):
             check_range(f"trainer.{name}", kwargs[name], 1)
         super().__init__(*args, **kwargs)
         self._metric_tracker = _LatestBestTracker(kwargs["validation_metric"], kwargs["patience"])
-        callbacks = [c for c in self._callbacks if isinstance(c, RelabelCallback)]
-        if len(callbacks) != 1:
-            raise InputError(
-                "trainer.callbacks must contain exactly one "
-                '{type: "relabel", relabeler: ...}, beside any others'
-            )
-        self.relabel_callback = callbacks[0]
+        [self.relabel_callback] = (c for c in self._callbacks if isinstance(c, RelabelCallback))
         self._run = RunDirectory(self._serialization_dir)
 
     @property

@@ -78,6 +78,7 @@ def compare(
     if decisions is not None and (decisions < 1 or truth is None):
         raise InputError(f"decisions ({decisions}) must be at least 1, and requires truth")
     directory, planned_runs = Path(serialization_dir), []
+    cache_directory = RunDirectory(directory.resolve()).feature_cache_directory
     runs: dict[str, list[RunDirectory]] = {}
     for variant in _list_variants(relabelers, ablations, remove_clean):
         runs[variant.name] = []
@@ -88,11 +89,12 @@ def compare(
             run_config = build_config(config, {**arguments, **values}, overrides)
             if variant.remove_clean:
                 run_config["remove_clean"] = variant.remove_clean
-            if run_config["model"].get("type", "").startswith("pooled_"):  # encode the text once
-                cache_directory = RunDirectory(directory.resolve()).feature_cache_directory
+            if not run.config_path.exists():  # the runs share a frozen encoder's features
                 run_config.setdefault("feature_cache", str(cache_directory))
-            if run.config_path.exists() and run.read_config() != run_config:
+            elif _omit_cache(run.read_config()) != _omit_cache(run_config):
                 raise InputError(f"{run} was run with other settings; choose another directory")
+            else:
+                run_config = run.read_config()
             if run.is_finished():
                 _check_input_digests(run, run_config)
             runs[variant.name].append(run)
@@ -122,6 +124,10 @@ def compare(
     with write_atomically(directory / "comparison.md") as stream:
         stream.write(f"{table}\n".encode())
     return Comparison(runs, scores, table, reviews)
+
+
+def _omit_cache(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key != "feature_cache"}
 
 
 def _list_variants(

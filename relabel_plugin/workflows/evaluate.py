@@ -44,17 +44,16 @@ def evaluate(
     parser = predictor.task.make_parser(defaults | reader_options).make_evaluation_parser()
     corpus = parser.read_corpus(file)
     corpus.skipped_rows.check_fraction(file, max_set_aside)
-    network, split = predictor.network, corpus.make_evaluation_split(np.arange(len(corpus)))
-    metric_inputs = network.predict_metric_inputs(split)
-    scores: dict[str, Any] = network.evaluate_split(split, metric_inputs)
+    scorer = predictor.task.make_scorer(predictor.network)
+    split = corpus.make_evaluation_split(np.arange(len(corpus)))
+    outputs = scorer.predict_outputs(split)
+    scores: dict[str, Any] = scorer.evaluate_split(split, outputs)
     if unknown_labels := sorted(corpus.count_labels().keys() - set(predictor.labels)):
         scores["unknown_labels"] = unknown_labels
     if by_class:
-        scores["classes"] = network.compute_class_metrics(split, metric_inputs)
+        scores["classes"] = scorer.compute_class_metrics(split, outputs)
     if confusion:
         scores["confusion"] = {}
-        for (true, predicted), count in sorted(
-            network.count_label_pairs(split, metric_inputs).items()
-        ):
+        for (true, predicted), count in sorted(scorer.count_label_pairs(split, outputs).items()):
             scores["confusion"].setdefault(true, {})[predicted] = count
     return scores

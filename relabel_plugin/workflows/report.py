@@ -15,6 +15,7 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.runs.run_directory import TEST_PREFIX, RunDirectory
 from relabel_plugin.tasks.relations.curves import read_curve
 from relabel_plugin.tasks.task import find_config_task
+from relabel_plugin.training.configuration import find_relabeler_config
 from relabel_plugin.workflows.standalone_page import render_standalone_page
 
 _MAX_CURVE_POINTS = 500
@@ -41,7 +42,7 @@ def report(*run_directories: PathLike, suspects: int = 5000) -> Path:
 def _summarize_run(run: RunDirectory, max_issue_count: int) -> dict[str, Any]:
     metrics, config = run.read_metrics(), run.read_config()
     titles = find_config_task(config).metric_titles
-    relabeler = next(c["relabeler"] for c in config["trainer"]["callbacks"] if "relabeler" in c)
+    relabeler = find_relabeler_config(config)
     prefix, scores = run.read_scores(titles)
     validation_metric = config["trainer"]["validation_metric"][1:]
     epochs = [run.read_epoch_metrics(epoch) for epoch in range(metrics["epoch"] + 1)]

@@ -36,12 +36,12 @@ class RuleNer:
 class RuleRelations:
     """Scores `born_in` 0.9 for a bag with the word `born`, 0.6 with `native`, whatever its pair."""
 
-    labels, na_label, language = ("NA", "based_in", "born_in"), "NA", "en"
+    labels, negative_label, language = ("NA", "based_in", "born_in"), "NA", "en"
 
     def __init__(self, argument_types):
         self.network, self.argument_types, self.bag_count = self, argument_types, 0
 
-    def score_bags(self, corpus, bag_indices):
+    def predict(self, corpus, bag_indices):
         self.bag_count += len(bag_indices)
         sentences = map(corpus.sentences.get_tokens, corpus.get_sentence_indices(bag_indices))
         cues = [
@@ -50,7 +50,8 @@ class RuleRelations:
         bags = torch.tensor(cues).split(corpus.bag_sizes[bag_indices].tolist())
         scores = torch.tensor([[0.95 - bag.max(), 0.05, bag.max()] for bag in bags])
         weights = torch.cat([bag / bag.sum() for bag in bags])
-        return scores.log(), weights[:, None].expand(-1, 3)
+        weights = weights[:, None].expand(-1, 3)
+        return SimpleNamespace(log_scores=scores.log(), sentence_weights=weights)
 
 
 def install_rule_models(monkeypatch, argument_types=ARGUMENT_TYPES):

@@ -4,6 +4,7 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from relabel_plugin.nn.bert import Bert, is_plain_bert
+from relabel_plugin.nn.padding import Padding
 from tests.nn.helpers import assert_same_with_gradients
 
 SIZES = {"vocab_size": 20, "hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
@@ -18,7 +19,9 @@ def test_unpadded_encoding_equals_each_sequence_alone(model_type):
     bert = Bert(config.to_dict()).eval()
     assert list(dict(bert.named_parameters())) == list(dict(encoder.named_parameters()))
     bert.load_state_dict(encoder.state_dict(keep_vars=True), assign=True)
-    layers = bert(bert.get_input_embeddings()(input_ids), lengths)
+    positions = torch.cat([torch.arange(length) for length in lengths])
+    padding = Padding.from_lengths(lengths, input_ids.device, call_cost=200, multiple=4)
+    layers = bert(bert.get_input_embeddings()(input_ids), positions, padding)
     expected = [
         torch.cat(encoder(ids[None], output_hidden_states=True).hidden_states)
         for ids in input_ids.split(lengths.tolist())

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from relabel_plugin.nn.embedders import WordEmbedder
-from relabel_plugin.nn.features import Passages, Projection, SegmentPooler, _hash_word
+from relabel_plugin.nn.feature_cache import PassageFeatureCache, Passages
+from relabel_plugin.nn.features import FeatureEncoder, Projection, _hash_word
 from tests.nn.test_transformer import make_token_batch
 
 
@@ -11,10 +12,10 @@ def test_pool_returns_segment_means_of_repeated_sentences(tmp_path):
     embedder = WordEmbedder(tmp_path, {"a": 2, "b": 2, "c": 2}, dim=4)
     batch = make_token_batch(["a", "b"], ["c"], ["a", "b"])
     masks = np.array([[1, 0, 0, 0, 1], [1, 1, 1, 1, 1]], bool)
-    pooled = SegmentPooler(embedder, "float32", True).pool(
-        Passages(batch, masks), torch.device("cpu")
-    )
-    a, b, c = embedder(batch)[:3].detach()
+    encoder = FeatureEncoder(embedder, "float32", hashes_words=True)
+    cache = PassageFeatureCache(encoder, lambda *_: Passages(batch, masks), dim=4)
+    pooled = encoder.pool(cache.collate(batch, np.arange(3)))
+    a, b, c = embedder(embedder.collate(batch))[:3].detach()
     expected = torch.stack([a, (a + b) / 2, 0 * c, c, b, (a + b) / 2])
     torch.testing.assert_close(pooled.view(6, -1)[:, :4], expected)
 

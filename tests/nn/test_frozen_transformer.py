@@ -5,8 +5,8 @@ import pytest
 import relabel_plugin
 from relabel_plugin.errors import InputError
 from relabel_plugin.formats.hierarchy import select_terminal_labels
-from relabel_plugin.nn import frozen_transformer
-from relabel_plugin.nn.frozen_transformer import ENGLISH_MODEL, MULTILINGUAL_MODEL
+from relabel_plugin.nn import pretrained
+from relabel_plugin.nn.pretrained import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from tests.helpers import ROOT, TYPING_SAMPLE, read_jsonl, read_metrics, train_small, write_jsonl
 
 
@@ -20,12 +20,12 @@ from tests.helpers import ROOT, TYPING_SAMPLE, read_jsonl, read_metrics, train_s
     ],
 )
 def test_default_model_follows_language(text, expected):
-    assert frozen_transformer.choose_default_model(dict.fromkeys(text.split(), 1)) == expected
+    assert pretrained.choose_default_model(dict.fromkeys(text.split(), 1)) == expected
 
 
 @pytest.mark.integration
 def test_unavailable_default_model_names_alternatives_in_one_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(frozen_transformer, "ENGLISH_MODEL", str(tmp_path / "absent"))
+    monkeypatch.setattr(pretrained, "ENGLISH_MODEL", str(tmp_path / "absent"))
     with pytest.raises(InputError, match=r"\A.*DIRECTORY.*--vectors.*--pretrained none.*\Z"):
         relabel_plugin.train("typing", tmp_path / "run", train=TYPING_SAMPLE / "train.jsonl")
     assert not (tmp_path / "run").exists()
@@ -52,7 +52,7 @@ def test_default_run_corrects_labels_and_predicts_without_encoder_files(
 ):
     encoder, sample = shutil.copytree(tiny_encoder, tmp_path / "encoder"), ROOT / "fixtures" / task
     for name in ("ENGLISH_MODEL", "CASED_ENGLISH_MODEL"):
-        monkeypatch.setattr(frozen_transformer, name, str(encoder))
+        monkeypatch.setattr(pretrained, name, str(encoder))
     train, truth = (
         write_jsonl(tmp_path / name, read_jsonl(sample / name)[:line_count])
         for name in ("train.jsonl", "train_true.jsonl")

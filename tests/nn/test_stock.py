@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
 from allennlp.predictors import Predictor
@@ -13,7 +12,7 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.nn.stock import StockEmbedder
 from relabel_plugin.tasks.entity_typing.encoders import StockMentionEncoder
 from tests.helpers import RELATION_SAMPLE, TYPING_SAMPLE, read_jsonl, read_metrics, train_small
-from tests.nn.test_transformer import make_token_batch
+from tests.nn.test_transformer import embed
 
 RNN = {"hidden_size": 4}
 STACKED = {"hidden_size": 4, "num_layers": 2}
@@ -52,12 +51,12 @@ CHARACTERS = {
     + [{"seq2seq_encoder": SEQ2SEQ_ENCODERS[1], "seq2vec_encoder": "boe"}],
 )
 def test_stock_encoder_output_is_independent_of_batch(arguments):
-    encoder, lengths = StockMentionEncoder(6, **arguments).eval(), np.array([3, 11, 1])
-    words, distances = torch.randn(15, 6), [np.arange(n) - n // 2 for n in lengths]
-    actual = encoder.encode(words, lengths, [np.concatenate(distances)])
+    encoder, lengths = StockMentionEncoder(6, **arguments).eval(), torch.tensor([3, 11, 1])
+    words, distances = torch.randn(15, 6), [torch.arange(n) - n // 2 for n in lengths]
+    actual = encoder.encode(words, lengths, [torch.cat(distances)])
     assert actual.shape == (3, encoder.output_dim)
     for row, part, values in zip(actual, words.split([3, 11, 1]), distances, strict=True):
-        expected = encoder.encode(part, np.array([len(part)]), [values])[0]
+        expected = encoder.encode(part, torch.tensor([len(part)]), [values])[0]
         torch.testing.assert_close(row, expected, atol=1e-5, rtol=1e-4)
 
 
@@ -65,7 +64,9 @@ def test_seq2seq_output_is_mention_mean_and_maximum():
     encoder = StockMentionEncoder(1, "pass_through")
     encoder.positions.data.zero_()
     words = torch.tensor([[9.0], [1.0], [2.0]])
-    assert encoder.encode(words, np.array([3]), [np.array([-1, 0, 0])]).tolist() == [[1.5, 9.0]]
+    assert encoder.encode(words, torch.tensor([3]), [torch.tensor([-1, 0, 0])]).tolist() == [
+        [1.5, 9.0]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -90,13 +91,13 @@ def test_stock_transformer_equals_last_layer_subword_means(tmp_path, tiny_encode
     encoded = AutoTokenizer.from_pretrained(tiny_encoder)("ab c", return_tensors="pt")
     states = AutoModel.from_pretrained(tiny_encoder)(**encoded).last_hidden_state[0]
     expected = torch.stack([states[1:3].mean(0), states[3]])
-    torch.testing.assert_close(embedder(make_token_batch(["ab", "c"], ["defg"]))[:2], expected)
+    torch.testing.assert_close(embed(embedder, ["ab", "c"], ["defg"])[:2], expected)
 
 
 def test_stock_vocabulary_counts_training_words(tmp_path):
     config = {"token_embedders": {"tokens": {"embedding_dim": 4}}}
     embedder = StockEmbedder(tmp_path, {"a": 2, "b": 1}, config, min_count={"tokens": 2})
-    frequent, rare, unseen = embedder(make_token_batch(["a", "b"], ["c"])).tolist()
+    frequent, rare, unseen = embed(embedder, ["a", "b"], ["c"]).tolist()
     assert frequent != rare == unseen
 
 

@@ -9,10 +9,14 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import relabel_plugin
 from relabel_plugin.corpus.arrays import SentencesBuilder, TokenBatch
-from relabel_plugin.nn.transformer import TransformerWordEmbedder
+from relabel_plugin.nn.transformer import TransformerEmbedder
 from tests.helpers import RELATION_SAMPLE, TYPING_SAMPLE, read_jsonl, read_metrics, train_small
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def embed(embedder, *sentences):
+    return embedder(embedder.collate(make_token_batch(*sentences)))
 
 
 def make_token_batch(*sentences):
@@ -38,7 +42,7 @@ def test_word_vectors_are_subword_means(tmp_path):
         encoded = tokenizer(tokens, is_split_into_words=True, return_tensors="pt")
         states = torch.cat(encoder(**encoded, output_hidden_states=True).hidden_states).mean(0)
         expected += [states[slice(*encoded.word_to_tokens(n))].mean(0) for n in range(len(tokens))]
-    actual = TransformerWordEmbedder(tmp_path, {}, MINILM).eval()(make_token_batch(*sentences))
+    actual = embed(TransformerEmbedder(tmp_path, {}, MINILM).eval(), *sentences)
     torch.testing.assert_close(actual, torch.stack(expected), atol=1e-4, rtol=1e-4)
 
 
@@ -52,7 +56,7 @@ def test_stored_tokenizer_equals_original(tmp_path, name):
         pytest.skip(f"{name} cannot be downloaded")
     original.save_pretrained(tmp_path)
     config.to_json_file(tmp_path / "config.json", use_diff=False)
-    stored = TransformerWordEmbedder(tmp_path, None).tokenizer
+    stored = TransformerEmbedder(tmp_path, None).tokenizer
     words = [["Zofia"], ["won't"], ["Ærø"], ["北京"], ["<mask>"], ["[SEP]"], ["a b"], ["\u200b"]]
     ids = [t(words, is_split_into_words=True)["input_ids"] for t in (stored, original)]
     assert ids[0] == ids[1]
@@ -61,33 +65,31 @@ def test_stored_tokenizer_equals_original(tmp_path, name):
 
 
 def test_entity_markers_cover_exactly_entity_subwords(tmp_path, tiny_encoder):
-    words = TransformerWordEmbedder(tmp_path, {}, str(tiny_encoder))
+    words = TransformerEmbedder(tmp_path, {}, str(tiny_encoder))
     words.roles.data = torch.arange(4.0)[:, None].repeat(1, 16)
     batch = replace(make_token_batch(["ab", "c", "def"]), entity_marker_ids=np.array([2, 0, 1]))
     seen = []
     words.encoder.register_forward_pre_hook(lambda _, arguments: seen.extend(arguments))
-    words(batch)
+    words(words.collate(batch))
     input_ids = torch.tensor(words.tokenizer.encode("ab c def"))
     differences = seen[0] - words.encoder.get_input_embeddings()(input_ids)
     assert differences.mean(1).round().tolist() == [0, 2, 2, 0, 1, 1, 1, 0]
 
 
 def test_large_inner_states_are_clipped(tmp_path, tiny_encoder):
-    words = TransformerWordEmbedder(tmp_path, {}, str(tiny_encoder))
+    words = TransformerEmbedder(tmp_path, {}, str(tiny_encoder))
     words.encoder.embeddings.LayerNorm.weight.data *= 1000
-    vectors = words(make_token_batch(["a", "b"]))
+    vectors = embed(words, ["a", "b"])
     assert vectors.square().mean(1).max() <= 4
 
 
 def test_long_sequence_is_encoded_in_chunks(tmp_path, tiny_encoder):
-    words = TransformerWordEmbedder(tmp_path, {}, str(tiny_encoder))
+    words = TransformerEmbedder(tmp_path, {}, str(tiny_encoder))
     tokens = [f"{a}{b}cd" for a, b in np.random.default_rng(0).choice(list("xyz"), (50, 2))]
     tokens[3], tokens[40] = "\u200b", "x" * 90  # no subwords at all, and too many
-    complete = words.eval()(make_token_batch(tokens))
+    complete = embed(words.eval(), tokens)
     assert complete.shape == (50, 16)
-    torch.testing.assert_close(
-        complete[:12], words(make_token_batch(tokens[:12])), atol=1e-5, rtol=1e-4
-    )
+    torch.testing.assert_close(complete[:12], embed(words, tokens[:12]), atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.integration
@@ -115,20 +117,19 @@ def test_archive_predicts_without_encoder_files(
 @pytest.mark.parametrize("name", ["AutoModel", "pipeline", "RagTokenizer"])
 @pytest.mark.parametrize("file_name", ["tokenizer_config.json", "config.json"])
 def test_stored_tokenizer_class_must_be_a_tokenizer(tmp_path, tiny_encoder, file_name, name):
-    TransformerWordEmbedder(tmp_path, {}, str(tiny_encoder))
+    TransformerEmbedder(tmp_path, {}, str(tiny_encoder))
     (tmp_path / "tokenizer.json").unlink()  # with it, the class name is not read
     path = tmp_path / file_name
     path.write_text(json.dumps(json.loads(path.read_text()) | {"tokenizer_class": name}))
     with pytest.raises(relabel_plugin.InputError, match=f"'{name}' is not a tokenizer"):
-        TransformerWordEmbedder(tmp_path, None)
+        TransformerEmbedder(tmp_path, None)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_16_bit_checkpoint_loads_as_float32(tmp_path, tiny_encoder, dtype):
     source = shutil.copytree(tiny_encoder, tmp_path / "source")
     AutoModel.from_pretrained(tiny_encoder).to(dtype).save_pretrained(source)
-    trained = TransformerWordEmbedder(tmp_path / "stored", {}, str(source)).eval()
-    loaded = TransformerWordEmbedder(tmp_path / "stored", None).eval()
+    trained = TransformerEmbedder(tmp_path / "stored", {}, str(source)).eval()
+    loaded = TransformerEmbedder(tmp_path / "stored", None).eval()
     loaded.load_state_dict(trained.state_dict())
-    batch = make_token_batch(["ab", "c"])
-    assert torch.equal(loaded(batch), trained(batch))
+    assert torch.equal(embed(loaded, ["ab", "c"]), embed(trained, ["ab", "c"]))

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from relabel_plugin.relabeling.automatic import AutomaticRelabeling
-from relabel_plugin.relabeling.labels import LabelDecisions
+from relabel_plugin.relabeling.labels import LabelAssignments
 from relabel_plugin.relabeling.soft_label import SoftLabel
 from tests.relabeling.helpers import make_training_context, run_relabeler
 
@@ -22,6 +22,6 @@ def test_forbidden_labels_are_never_assigned(build):
 def test_suggested_label_is_most_probable_permitted_class():
     context = make_training_context(["a"] * 3, "abc", known=["a", "ab", "a"], verified=[2])
     batch, probs = context.label_table[context.train_indices], torch.tensor([[0.1, 0.6, 0.3]] * 3)
-    decisions = LabelDecisions.from_probs(torch.zeros(3).long(), probs, batch)
+    decisions = LabelAssignments.from_probs(torch.zeros(3).long(), probs, batch)
     assert decisions.suggested_labels.tolist() == [1, 2, 0]
     assert decisions.suggested_probabilities.tolist() == pytest.approx([0.6, 0.3, 0.1])

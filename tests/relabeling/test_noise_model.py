@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from relabel_plugin.relabeling.noise_model import NoiseModel, estimate_spurious_rates, pool_evidence
+from relabel_plugin.relabeling.noise_model import NoiseModel
 from tests.relabeling.helpers import make_training_context
 
 PROBS = torch.tensor([[0.5, 0.25, 0.25]])
@@ -63,12 +63,16 @@ def test_noise_probs_of_groups_are_discounted_at_low_rates(rate, discount):
 
 def test_spurious_rates_count_candidates_that_are_not_true():
     posterior = torch.tensor([[0.6, 0.2, 0.2], [0.5, 0.5, 0.0]]).repeat(50, 1)
-    rates = estimate_spurious_rates(posterior, make_batch(["ab", "b"] * 50), torch.ones(100))
+    rates = make_model().estimate_spurious_rates(
+        posterior, make_batch(["ab", "b"] * 50), torch.ones(100)
+    )
     assert rates.tolist() == pytest.approx([0.1 + 0.25 / 2, 0.1 + 0.75 / 2, 0.1])
 
 
 def test_pool_evidence_divides_sum_by_design_effect():
-    pooled = pool_evidence(torch.tensor([1.0, -3.0, 2.0, 5.0]), torch.tensor([0, 1, 0, 0]))
+    pooled = make_model().pool_evidence(
+        torch.tensor([1.0, -3.0, 2.0, 5.0]), torch.tensor([0, 1, 0, 0])
+    )
     assert pooled.tolist() == pytest.approx([4, -3, 4, 4])
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from relabel_plugin.relabeling.estimation import LabelEstimate, LabelEstimator
-from relabel_plugin.relabeling.noise_model import NoiseModel
+from relabel_plugin.relabeling.estimator import LabelEstimate
+from relabel_plugin.relabeling.noise_model import NoiseModel, NoiseSettings
+from relabel_plugin.relabeling.noise_posterior import NoisePosterior
 from relabel_plugin.relabeling.posterior import PosteriorRelabeler
 from relabel_plugin.runs.run_directory import RunDirectory
 from tests.relabeling.helpers import make_prediction, make_training_context
@@ -26,7 +27,9 @@ def start_relabeler(directory, labels, features, link_ids=None, classes=CLASSES,
         np.arange(len(labels)) if link_ids is None else link_ids,
         RunDirectory(directory),
     )
-    estimator = LabelEstimator(context.label_table, features.__getitem__, link_ids, link_ids)
+    estimator = NoisePosterior(
+        context.label_table, features.__getitem__, link_ids, link_ids, NoiseSettings()
+    )
     estimator.fit(np.arange(len(labels)), PosteriorRelabeler.ESTIMATION_ROUND_COUNT)
     estimator.write_estimate(run)
     relabeler = PosteriorRelabeler()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.corpus.arrays import IntArray, TokenBatch
+from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.nn.layers import Dropout, make_xavier_linear
 from relabel_plugin.nn.packed_lstm import pack_sequences, run_packed_lstm, run_packed_lstm_on_tables
 from relabel_plugin.nn.padding import Padding
@@ -85,8 +85,8 @@ class FlatLstm(nn.Module):
     def _run_padded(
         self, inputs: Tensor, lengths: IntArray, reverse: bool, token_indices: IntArray | slice
     ) -> Tensor:
-        call_cost = 100 + self.lstm.hidden_size / 2 if inputs.is_cpu else math.inf
-        padding = Padding.from_lengths(lengths, call_cost, multiple=32, reverse=reverse)
+        call_cost = 100 + self.lstm.hidden_size / 2
+        padding = Padding.from_lengths(lengths, inputs.device, call_cost, 32, reverse)
         buckets = padding.pad(inputs)
         if inputs.is_cuda:  # autocast runs cuDNN's LSTM in float16, which needs loss scaling
             with torch.autocast("cuda", enabled=False):
@@ -123,27 +123,28 @@ class BiLstmAttention(MentionEncoder):
         self.query = nn.Parameter(nn.init.xavier_uniform_(torch.empty(hidden_size, 1)))
 
     def forward(self, words: Tensor, windows: Windows) -> Tensor:
-        distances = windows.compute_distances().clip(-self.max_distance, self.max_distance)
-        states = self._run_lstms(words, distances + self.max_distance, windows.token_batch)
+        distances = windows.distances.clip(-self.max_distance, self.max_distance)
+        states = self._run_lstms(words, distances + self.max_distance, windows)
         states = self._activation(states)
         segments = Segments.from_lengths(windows.lengths, words.device)
         weights = segments.softmax((states @ self.query).float())  # (tokens, 1)
         return segments.sum(states.float() * weights)
 
-    def _run_lstms(self, words: Tensor, position_indices: IntArray, batch: TokenBatch) -> Tensor:
+    def _run_lstms(self, words: Tensor, position_indices: Tensor, windows: Windows) -> Tensor:
         """(tokens, hidden_size): the sum of both directions."""
         lstms: list[Any] = list(map(self.get_submodule, (_FORWARD_LSTM, _BACKWARD_LSTM)))
         is_inference = not (self.training or torch.is_grad_enabled())
-        if is_inference and batch.has_static_vectors and lstms[0].is_packed:
-            _, first_tokens, word_indices = np.unique(batch.word_ids, True, True)
+        if is_inference and windows.static_word_ids is not None and lstms[0].is_packed:
+            _, first_tokens, word_indices = np.unique(windows.static_word_ids.numpy(), True, True)
             tables = [words[torch.from_numpy(first_tokens)], self.positions]
-            rows = np.column_stack([word_indices, position_indices])
+            rows = np.column_stack([word_indices, position_indices.numpy()])
             runs = [partial(lstm.run_on_tables, tables, rows) for lstm in lstms]
         else:
             positions = self.positions.index_select(0, to_device(position_indices, words.device))
             inputs = torch.cat([to_autocast_dtype(words), to_autocast_dtype(positions)], 1)
             runs = [partial(lstm, inputs) for lstm in lstms]
-        return runs[0](batch.lengths) + runs[1](batch.lengths, reverse=True)
+        lengths = windows.lengths.numpy()
+        return runs[0](lengths) + runs[1](lengths, reverse=True)
 
 
 @MentionEncoder.register("mention_lstm")
@@ -167,7 +168,7 @@ class MentionLstm(MentionEncoder):
         indices, lengths = windows.get_mention_tokens(1, self.max_length)
         inputs = words.index_select(0, to_device(indices.clip(min=0), words.device))
         inputs = inputs * to_device(indices[:, None] >= 0, words.device)  # zero outside the window
-        return self.lstm(to_autocast_dtype(inputs), lengths, last_only=True).float()
+        return self.lstm(to_autocast_dtype(inputs), lengths.numpy(), last_only=True).float()
 
 
 @MentionEncoder.register("mention_average")
@@ -192,7 +193,7 @@ class StockMentionEncoder(StockEncoder, MentionEncoder):
     ENTITY_COUNT = 1
 
     def forward(self, words: Tensor, windows: Windows) -> Tensor:
-        return self.encode(words, windows.lengths, [windows.compute_distances()])
+        return self.encode(words, windows.lengths, [windows.distances])
 
 
 class Mlp(nn.Module):

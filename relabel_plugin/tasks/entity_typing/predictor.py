@@ -78,7 +78,9 @@ class TypingPredictor(RecordPredictor[list[TypedMention]]):
     def _iter_top_types(self, corpus: MentionCorpus) -> Iterator[list[Record]]:
         labels = self.labels
         for _, prediction in self.network.predict_in_batches(corpus, np.arange(len(corpus))):
-            top = self.network.get_ranking_scores(prediction).topk(min(TOP_TYPE_COUNT, len(labels)))
+            top = self.network.compute_ranking_scores(prediction).topk(
+                min(TOP_TYPE_COUNT, len(labels))
+            )
             all_scores = top.values.cpu().double().exp().round(decimals=6).tolist()
             for indices, scores in zip(top.indices.tolist(), all_scores, strict=True):
                 pairs = zip(indices, scores, strict=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from relabel_plugin.corpus.arrays import (
     IntArray,
@@ -18,48 +20,42 @@ _BLOCK_LENGTH = 64  # in tokens; stored models depend on it
 
 @dataclass
 class Windows:
-    """One window per mention, concatenated. `starts` and `ends` index the concatenated tokens."""
+    """One window per mention, concatenated. The tensors are on the CPU, as torch's lengths are."""
 
-    token_batch: TokenBatch
-    starts: IntArray  # (mentions,)
-    ends: IntArray  # (mentions,)
+    lengths: Tensor  # (mentions,)
+    starts: Tensor  # (mentions,) into the concatenated tokens
+    ends: Tensor  # (mentions,)
+    distances: Tensor  # (tokens,): the signed distance from the window's mention
+    static_word_ids: Tensor | None = None  # (tokens,); set if equal ids have equal vectors
 
-    @classmethod
-    def from_corpus(
-        cls, corpus: MentionCorpus, indices: IntArray, left: int, right: int, max_length: int
-    ) -> "Windows":
-        sentences, sentence_indices = corpus.sentences, corpus.sentence_indices[indices]
-        starts, ends = corpus.spans[indices].T
-        window_starts = np.maximum(starts - left, 0)
-        window_ends = np.minimum(ends + right, sentences.lengths[sentence_indices])
-        lengths = np.minimum(window_ends - window_starts, max_length)
-        offsets = sentences.offsets[sentence_indices] + window_starts
-        word_ids = sentences.word_ids[concatenate_ranges(offsets, lengths)]
-        shift = lengths_to_offsets(lengths)[:-1] - window_starts
-        starts, ends = starts + shift, np.minimum(ends, window_starts + lengths) + shift
-        marker_ids = np.zeros(len(word_ids), np.int64)
-        marker_ids[concatenate_ranges(starts, ends - starts)] = 1
-        return cls(TokenBatch(sentences, word_ids, lengths, marker_ids), starts, ends)
-
-    @property
-    def lengths(self) -> IntArray:
-        return self.token_batch.lengths
-
-    def compute_distances(self) -> IntArray:
-        """(tokens,): each token's signed distance from its window's mention."""
-        starts, ends = np.repeat(self.starts, self.lengths), np.repeat(self.ends, self.lengths)
-        return compute_span_distances(np.arange(len(starts)), starts, ends)
-
-    def get_mention_tokens(self, margin: int, max_length: int) -> tuple[IntArray, IntArray]:
+    def get_mention_tokens(self, margin: int, max_length: int) -> tuple[Tensor, Tensor]:
         """The token indices of each mention with `margin` more on each side, and their counts.
 
         A position outside the window has the index -1.
         """
-        lengths = np.minimum(self.ends - self.starts + 2 * margin, max_length)
-        indices = concatenate_ranges(self.starts - margin, lengths)
-        offsets = lengths_to_offsets(self.lengths)
-        starts, ends = np.repeat(offsets[:-1], lengths), np.repeat(offsets[1:], lengths)
-        return np.where((starts <= indices) & (indices < ends), indices, -1), lengths
+        counts = (self.ends - self.starts + 2 * margin).clamp(max=max_length)
+        steps, limits = torch.arange(max_length), self.lengths.cumsum(0).unsqueeze(1)
+        indices = self.starts.unsqueeze(1) - margin + steps  # (mentions, steps)
+        is_inside = (limits - self.lengths.unsqueeze(1) <= indices) & (indices < limits)
+        return indices.where(is_inside, -1)[steps < counts.unsqueeze(1)], counts
+
+
+def collate_windows(
+    corpus: MentionCorpus, indices: IntArray, left: int, right: int, max_length: int
+) -> tuple[TokenBatch, Windows]:
+    sentences, sentence_indices = corpus.sentences, corpus.sentence_indices[indices]
+    starts, ends = corpus.spans[indices].T
+    window_starts = np.maximum(starts - left, 0)
+    window_ends = np.minimum(ends + right, sentences.lengths[sentence_indices])
+    lengths = np.minimum(window_ends - window_starts, max_length)
+    offsets = sentences.offsets[sentence_indices] + window_starts
+    word_ids = sentences.word_ids[concatenate_ranges(offsets, lengths)]
+    shift = lengths_to_offsets(lengths)[:-1] - window_starts
+    starts, ends = starts + shift, np.minimum(ends, window_starts + lengths) + shift
+    positions = np.arange(len(word_ids))
+    distances = compute_span_distances(positions, starts.repeat(lengths), ends.repeat(lengths))
+    batch = TokenBatch(sentences, word_ids, lengths, (distances == 0).astype(np.int64))
+    return batch, Windows(*map(torch.from_numpy, (lengths, starts, ends, distances)))
 
 
 def get_block_ids(corpus: MentionCorpus, indices: IntArray) -> IntArray:
@@ -89,9 +85,10 @@ def make_shared_passages(
     word_ids = sentences.word_ids[
         concatenate_ranges(sentences.offsets[sentence_indices] + starts, lengths)
     ]
-    window_starts = mention_starts - (windows.starts - lengths_to_offsets(windows.lengths)[:-1])
+    window_lengths, distances = windows.lengths.numpy(), windows.distances.numpy()
+    window_starts = mention_starts + distances[lengths_to_offsets(window_lengths)[:-1]]
     shifts = (lengths_to_offsets(lengths)[:-1] - starts)[passage_ids]
-    token_indices = concatenate_ranges(window_starts + shifts, windows.lengths)
+    token_indices = concatenate_ranges(window_starts + shifts, window_lengths)
     marker_ids = np.zeros(len(word_ids), np.int64)
-    marker_ids[token_indices[windows.token_batch.entity_marker_ids > 0]] = 1
+    marker_ids[token_indices[distances == 0]] = 1
     return TokenBatch(sentences, word_ids, lengths, marker_ids), token_indices

@@ -4,13 +4,10 @@ import numpy as np
 
 from relabel_plugin.corpus.arrays import IntArray, Sentences
 from relabel_plugin.tasks.ner.ranges import list_range_tokens
-
-_MIN_LOWERCASE_COUNT = 3
-_FUNCTION_WORD_FREQUENCY = 0.002
-_MIN_AFFECTED_FRACTION = 0.01  # of the mentions; below it, such matches are probably names
+from relabel_plugin.tasks.ner.settings import SpanSettings
 
 
-def trim_common_words(sentences: Sentences, mentions: IntArray) -> IntArray:
+def trim_common_words(sentences: Sentences, mentions: IntArray, settings: SpanSettings) -> IntArray:
     """`mentions` without an initial word that is mostly in lowercase and unlabelled elsewhere.
 
     `It` becomes an empty range, and `The Council` becomes `Council`.
@@ -25,10 +22,10 @@ def trim_common_words(sentences: Sentences, mentions: IntArray) -> IntArray:
     lowercase_ids = [id_by_word.get(w.lower(), -1) if w.istitle() else -1 for w in sentences.words]
     word_ids = sentences.word_ids[mentions[:, 0]]
     lowercase_counts = unlabelled_counts[lowercase_ids][word_ids]
-    min_counts = np.maximum(2 * inner_counts[word_ids] + 1, _MIN_LOWERCASE_COUNT)
+    min_counts = np.maximum(2 * inner_counts[word_ids] + 1, settings.min_lowercase_count)
     is_long = mentions[:, 1] - mentions[:, 0] > 1
-    min_counts = np.maximum(min_counts, is_long * _FUNCTION_WORD_FREQUENCY * len(is_initial))
+    min_counts = np.maximum(min_counts, is_long * settings.function_word_fraction * len(is_initial))
     is_trimmed = is_initial[mentions[:, 0]] & (lowercase_counts >= min_counts)
-    if is_trimmed.mean() < _MIN_AFFECTED_FRACTION or is_trimmed.all():
+    if is_trimmed.mean() < settings.min_trimmed_fraction or is_trimmed.all():
         return mentions
     return np.column_stack([mentions[:, 0] + is_trimmed, mentions[:, 1]])

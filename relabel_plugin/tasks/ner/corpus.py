@@ -65,7 +65,7 @@ class SpanCorpus(MentionCorpus):
         set_ids = np.append(
             self.candidate_set_ids, corpus._add_label_sets([(OUTSIDE,)]) * len(ranges)
         )
-        sentence_indices = span_ranges.find_sentence_indices(self.sentences, ranges[:, 0])
+        sentence_indices = self.sentences.find_sentence_indices(ranges[:, 0])
         spans = ranges - self.sentences.offsets[sentence_indices, None]
         return replace(
             corpus,

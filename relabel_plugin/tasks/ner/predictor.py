@@ -7,7 +7,6 @@ from relabel_plugin.errors import MalformedRecordError
 from relabel_plugin.formats.mention_records import MentionRecord
 from relabel_plugin.io.records import ParsedLine, Record, validate_record
 from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
-from relabel_plugin.tasks.ner.ranges import find_sentence_indices
 from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_error_record
 from relabel_plugin.text import spans
 from relabel_plugin.text.language import parse_language
@@ -41,7 +40,7 @@ class NerPredictor(RecordPredictor[list[Entity]]):
         corpus = builder.build()
         results: list[list[Entity]] = [[] for _ in corpus.sentences.lengths]
         for entities in self.network.find_entities(corpus):
-            lines = find_sentence_indices(corpus.sentences, entities.ranges[:, 0])
+            lines = corpus.sentences.find_sentence_indices(entities.ranges[:, 0])
             offsets = entities.ranges - corpus.sentences.offsets[lines, None]
             columns = lines, offsets, entities.class_indices, entities.scores
             for line, span, index, score in zip(*(c.tolist() for c in columns), strict=True):

@@ -8,10 +8,6 @@ from relabel_plugin.corpus.arrays import IntArray, Sentences, concatenate_ranges
 _LENGTH_EXPONENT = -0.8  # of the distribution of sampled spans
 
 
-def find_sentence_indices(sentences: Sentences, token_indices: IntArray) -> IntArray:
-    return np.searchsorted(sentences.offsets, token_indices, "right") - 1
-
-
 def encode_ranges(ranges: IntArray) -> IntArray:
     """(spans,): keys that sort by start, then by end."""
     return (ranges[:, 0] << 20) + ranges[:, 1] - ranges[:, 0]
@@ -24,19 +20,18 @@ def list_range_tokens(ranges: IntArray) -> IntArray:
 
 def enumerate_ranges(sentences: Sentences, starts: IntArray, max_length: int) -> IntArray:
     """Every span that begins at one of `starts` and lies within a sentence, by start and end."""
-    limits = sentences.offsets[find_sentence_indices(sentences, starts) + 1]
+    limits = sentences.offsets[sentences.find_sentence_indices(starts) + 1]
     counts = np.minimum(limits - starts, max_length)
     return np.column_stack([starts.repeat(counts), concatenate_ranges(starts + 1, counts)])
 
 
 def sample_ranges(
-    sentences: Sentences, count: int, max_length: int, rng: np.random.Generator
+    sentences: Sentences, starts: IntArray, max_length: int, rng: np.random.Generator
 ) -> IntArray:
-    """At most `count` random spans. Short ones are more probable."""
+    """A span of random length from each of `starts`, if it fits. Short ones are more probable."""
     weights = np.arange(1, max_length + 1) ** _LENGTH_EXPONENT
-    starts = rng.integers(len(sentences.word_ids), size=count)
-    ends = starts + 1 + rng.choice(max_length, count, p=weights / weights.sum())
-    limits = sentences.offsets[find_sentence_indices(sentences, starts) + 1]
+    ends = starts + 1 + rng.choice(max_length, len(starts), p=weights / weights.sum())
+    limits = sentences.offsets[sentences.find_sentence_indices(starts) + 1]
     return np.column_stack([starts, ends])[ends <= limits]
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from relabel_plugin.corpus.arrays import (
     IntArray,
@@ -16,38 +18,33 @@ from relabel_plugin.tasks.relations.corpus import BagCorpus
 
 @dataclass
 class Contexts:
-    """Concatenated sentences, with each token's signed distance from the two entities."""
+    """Concatenated sentences. The tensors are on the CPU, as torch's lengths are."""
 
-    token_batch: TokenBatch
-    head_distances: IntArray  # (tokens,)
-    tail_distances: IntArray  # (tokens,)
+    lengths: Tensor  # (sentences,)
+    head_distances: Tensor  # (tokens,): the signed distance from the head
+    tail_distances: Tensor  # (tokens,)
+    # (sentences, 3): the tokens to the end of the first entity, of the second, and the rest
+    segment_lengths: Tensor
 
-    @classmethod
-    def from_corpus(cls, corpus: BagCorpus, indices: IntArray, max_length: int) -> "Contexts":
-        """A longer sentence keeps its entities and `max_length / 4` tokens on each side of each."""
-        sentences = corpus.sentences
-        lengths = sentences.lengths[indices]
-        positions = concatenate_ranges(np.zeros_like(lengths), lengths)
-        word_ids = sentences.word_ids[np.repeat(sentences.offsets[indices], lengths) + positions]
-        span_offsets = np.repeat(corpus.spans[indices].T, lengths, axis=1)
-        head = compute_span_distances(positions, *span_offsets[:2])
-        tail = compute_span_distances(positions, *span_offsets[2:])
-        if lengths.max() > max_length:
-            is_near = np.minimum(abs(head), abs(tail)) <= max_length // 4
-            mask = is_near | np.repeat(lengths <= max_length, lengths)
-            lengths = np.add.reduceat(mask, lengths_to_offsets(lengths)[:-1])
-            word_ids, head, tail = word_ids[mask], head[mask], tail[mask]
-        marker_ids = (head == 0) + 2 * (tail == 0)
-        return cls(TokenBatch(sentences, word_ids, lengths, marker_ids), head, tail)
 
-    @property
-    def lengths(self) -> IntArray:
-        return self.token_batch.lengths
-
-    def compute_segment_lengths(self) -> IntArray:
-        """(sentences, 3): tokens to the end of the first entity, of the second, and the rest."""
-        starts = lengths_to_offsets(self.lengths)[:-1]
-        head_end = np.add.reduceat(self.head_distances <= 0, starts)
-        tail_end = np.add.reduceat(self.tail_distances <= 0, starts)
-        first, second = np.minimum(head_end, tail_end), np.maximum(head_end, tail_end)
-        return np.column_stack([first, second - first, self.lengths - second])
+def collate_contexts(
+    corpus: BagCorpus, indices: IntArray, max_length: int
+) -> tuple[TokenBatch, Contexts]:
+    """A longer sentence keeps its entities and `max_length / 4` tokens on each side of each."""
+    sentences = corpus.sentences
+    lengths = sentences.lengths[indices]
+    positions = concatenate_ranges(np.zeros_like(lengths), lengths)
+    word_ids = sentences.word_ids[np.repeat(sentences.offsets[indices], lengths) + positions]
+    span_offsets = np.repeat(corpus.spans[indices].T, lengths, axis=1)
+    head = compute_span_distances(positions, *span_offsets[:2])
+    tail = compute_span_distances(positions, *span_offsets[2:])
+    if lengths.max() > max_length:
+        is_near = np.minimum(abs(head), abs(tail)) <= max_length // 4
+        mask = is_near | np.repeat(lengths <= max_length, lengths)
+        lengths = np.add.reduceat(mask, lengths_to_offsets(lengths)[:-1])
+        word_ids, head, tail = word_ids[mask], head[mask], tail[mask]
+    starts = lengths_to_offsets(lengths)[:-1]
+    first, second = np.sort([np.add.reduceat(d <= 0, starts) for d in (head, tail)], 0)
+    segment_lengths = np.column_stack([first, second - first, lengths - second])
+    batch = TokenBatch(sentences, word_ids, lengths, (head == 0) + 2 * (tail == 0))
+    return batch, Contexts(*map(torch.from_numpy, (lengths, head, tail, segment_lengths)))

@@ -1,10 +1,10 @@
 """Sentence encoders and bag selectors (Zeng et al. 2015; Liu et al. 2017, sections 2.1, 2.2)."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, lengths_to_offsets
+from relabel_plugin.corpus.arrays import concatenate_ranges, lengths_to_offsets
+from relabel_plugin.nn.feature_cache import PooledEncoder
 from relabel_plugin.nn.layers import make_xavier_linear
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.registry import Component
@@ -23,6 +23,9 @@ class SentenceEncoder(nn.Module, Component, namespace="sentence_encoders"):
     """
 
     output_dim: int
+
+
+SentenceEncoder.register("pooled")(PooledEncoder)
 
 
 @SentenceEncoder.register("pcnn")
@@ -56,23 +59,21 @@ class Pcnn(SentenceEncoder):
         tail = self._embed_distances(self.tail_positions, contexts.tail_distances)
         tokens = to_autocast_dtype(torch.cat([words, head, tail], 1))
 
-        gap = self.window - 1
-        offsets = lengths_to_offsets(contexts.lengths + gap)  # of each sentence's windows
+        gap, lengths = self.window - 1, contexts.lengths.numpy()
+        offsets = lengths_to_offsets(lengths + gap)  # of each sentence's windows
         count = int(offsets[-1])
-        positions = to_device(
-            concatenate_ranges(offsets[:-1] + gap, contexts.lengths), words.device
-        )
+        positions = to_device(concatenate_ranges(offsets[:-1] + gap, lengths), words.device)
         # oneDNN compiles and caches a kernel for each shape, so sizes are rounded up by at most 6%.
         row_count = count + -count % 2 ** max(count.bit_length() - 5, 4) + gap
         padded = tokens.new_zeros(row_count, tokens.shape[1]).index_copy_(0, positions, tokens)
 
-        segment_lengths = (contexts.compute_segment_lengths() + np.array([0, 0, gap])).ravel()
+        segment_lengths = (contexts.segment_lengths + torch.tensor([0, 0, gap])).ravel()
         segments = Segments.from_lengths(segment_lengths, words.device)
         pooled = convolve_and_pool(padded, self.convolution.weight, segments)  # Eq. 2 and 3
         is_nonempty = to_device(segment_lengths[:, None] > 0, words.device)
         return pooled.addcmul(is_nonempty, self.convolution.bias).view(-1, self.output_dim).tanh_()
 
-    def _embed_distances(self, table: Tensor, distances: IntArray) -> Tensor:
+    def _embed_distances(self, table: Tensor, distances: Tensor) -> Tensor:
         indices = distances.clip(-self.max_distance, self.max_distance) + self.max_distance
         return table.index_select(0, to_device(indices, table.device))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -63,6 +63,12 @@ def _get_span_text(occurrence: Occurrence, start: int, end: int) -> str:
     return " ".join(occurrence.tokens[start:end])
 
 
+def _get_bag_key(line: tuple[int, Record]) -> tuple[Any, ...]:
+    line_number, record = line
+    entities = (entity for key in "ht" if isinstance(entity := record.get(key), dict))
+    return line_number, *(entity.get("id", entity.get("name")) for entity in entities)
+
+
 class RelationPredictor(Predictor[Relation]):
     """Predicts a pair's `relation`, `scores` and `evidence`. A record is a sentence or a bag."""
 
@@ -105,6 +111,13 @@ class RelationPredictor(Predictor[Relation]):
         predictions = self._predict_bags(inputs)
         return [error_records.get(index) or next(predictions) for index in range(len(records))]
 
+    @staticmethod
+    def group_records(lines: Iterable[tuple[int, Record]]) -> Iterator[Record]:
+        """A line that the parser has expanded into sentences becomes a bag again."""
+        for _, group in groupby(lines, _get_bag_key):
+            records = [record for _, record in group]
+            yield {"sentences": records} if len(records) > 1 else records[0]
+
     def count_input_rows(self, prediction: Record) -> int:
         return len(prediction.get("evidence", ())) or 1
 
@@ -125,7 +138,8 @@ class RelationPredictor(Predictor[Relation]):
         )
         for indices in np.split(np.arange(len(corpus)), range(batch_size, len(corpus), batch_size)):
             with torch.no_grad():  # as a decorator, it would run for every yielded record
-                outputs = self.network.score_bags(corpus, indices)
+                prediction = self.network.predict(corpus, indices)
+            outputs = prediction.log_scores, prediction.sentence_weights
             log_scores, weights = (output.cpu().double().numpy() for output in outputs)
             top_classes, sizes = log_scores.argmax(1), corpus.bag_sizes[indices]
             weights = weights[np.arange(len(weights)), np.repeat(top_classes, sizes)].round(6)

@@ -2,19 +2,20 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from relabel_plugin.corpus.anchors import ExampleReference
-from relabel_plugin.corpus.arrays import encode_label_sets
-from relabel_plugin.corpus.base import Corpus
+from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
+from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.records import validate_record
 from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.runs.stored_corpus import load_corpus
+from relabel_plugin.runs.stored_corpus import load_corpus, save_corpus
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.text import format_1
 
@@ -26,12 +27,18 @@ def load_run_examples(run: RunDirectory) -> tuple[Corpus, ExampleArrays]:
     if run.corpus_directory.exists():
         corpus_class = type(type(parser)().make_builder().build())
         corpus = load_corpus(corpus_class, run.corpus_directory)
-        if not run.posterior_path.exists():
-            return corpus, _estimate_labels(corpus, run)
+    else:
+        with format_1.use_rules(format_1.RELEASE_0_1):
+            corpus = parser.read_corpus(config["train_data_path"])
+    if run.corpus_directory.exists() and run.posterior_path.exists():
         return corpus, ExampleArrays.load(run.examples_directory)
-    with format_1.use_rules(format_1.RELEASE_0_1):
-        corpus = parser.read_corpus(config["train_data_path"])
-    return corpus, _rebuild_arrays(corpus, run)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as directory:  # mapped files stay valid
+        is_writable = os.access(
+            run.examples_directory if run.examples_directory.exists() else run, os.W_OK
+        )
+        target = run if is_writable else _copy_estimate_inputs(run, Path(directory))
+        _complete_examples(corpus, run, target)
+        return corpus, ExampleArrays.load(target.examples_directory)
 
 
 def extend_arrays(arrays: ExampleArrays, corpus: Corpus) -> ExampleArrays:
@@ -53,41 +60,35 @@ def extend_arrays(arrays: ExampleArrays, corpus: Corpus) -> ExampleArrays:
     )
 
 
-def _estimate_labels(corpus: Corpus, run: RunDirectory) -> ExampleArrays:
-    """For a run whose relabeler needed no label estimate. The imports load torch."""
-    from relabel_plugin.inference.archive import load
-    from relabel_plugin.relabeling.run_estimate import write_deferred_estimate
-
-    with TemporaryDirectory(ignore_cleanup_errors=True) as directory:  # mapped files stay valid
-        target = run if os.access(run.examples_directory, os.W_OK) else RunDirectory(directory)
-        if target is not run:
-            target.examples_directory.mkdir()
-            for path in filter(Path.is_file, run.examples_directory.iterdir()):
-                shutil.copyfile(path, target.examples_directory / path.name)
-        write_deferred_estimate(load(run).network, corpus, target)
-        return ExampleArrays.load(target.examples_directory)
+def _copy_estimate_inputs(run: RunDirectory, directory: Path) -> RunDirectory:
+    (target := RunDirectory(directory)).examples_directory.mkdir()
+    for path in filter(Path.is_file, [run.settings_path, *run.examples_directory.glob("*")]):
+        shutil.copyfile(path, directory / path.relative_to(run))
+    return target
 
 
-def _rebuild_arrays(corpus: Corpus, run: RunDirectory) -> ExampleArrays:
-    """Runs of 0.1 stored no arrays. Their scores are recovered from label_issues.jsonl."""
-    issues = list(run.read_label_issues())
-    classes = sorted(corpus.count_labels().keys() | {issue["label"] for issue in issues})
-    class_indices = {label: index for index, label in enumerate(classes)}
-    label_sets = encode_label_sets(corpus.label_sets, classes)
-    candidates = label_sets[corpus.candidate_set_ids]
-    labels, issue_scores = candidates.argmax(1), np.zeros((len(corpus), 1))
+def _complete_examples(corpus: Corpus, run: RunDirectory, target: RunDirectory) -> None:
+    """Write the estimate that `run` deferred and, for a run of 0.1, all else in `examples/`."""
+    from relabel_plugin.inference.archive import load  # these imports load torch
+    from relabel_plugin.relabeling.estimator import write_deferred_estimate
+
+    predictor, is_migrated = load(run), not run.corpus_directory.exists()
+    labels = _read_exported_labels(corpus, predictor.labels, run) if is_migrated else None
+    write_deferred_estimate(predictor.network, corpus, target)
+    if labels is not None:
+        arrays = ExampleArrays.from_estimate(corpus, predictor.labels, target)
+        replace(arrays, labels=labels).save(target.examples_directory)
+        staged = target.corpus_directory.with_suffix(".partial")
+        save_corpus(corpus, staged)
+        staged.rename(target.corpus_directory)
+
+
+def _read_exported_labels(corpus: Corpus, classes: list[str], run: RunDirectory) -> IntArray:
+    issues, labels = list(run.read_label_issues()), np.full(len(corpus), UNASSIGNED_LABEL)
     matches = corpus.find_examples([validate_record(i, ExampleReference) for i in issues])
     if len(issues) != len(corpus) or not any(matches):
         raise InputError(f"the training file of {run} has changed; train again to review it")
+    class_indices = {label: index for index, label in enumerate(classes)}
     for issue, indices in zip(issues, matches, strict=True):
-        labels[indices], issue_scores[indices] = class_indices[issue["label"]], issue["issue_score"]
-    weights = 1 + len(classes) * np.eye(len(classes))[labels]  # favors the exported label
-    posterior = sum(
-        mass * weights * mask / np.maximum((weights * mask).sum(1, keepdims=True), 1)
-        for mass, mask in ((1 - issue_scores, candidates), (issue_scores, ~candidates))
-    )
-    probs, embeddings = np.asarray(posterior, np.float32), np.zeros((len(corpus), 1), np.float32)
-    set_ids = corpus.candidate_set_ids, corpus.known_set_ids
-    return ExampleArrays(
-        classes, label_sets, *set_ids, labels, probs, probs, embeddings, corpus.get_link_ids()
-    )
+        labels[indices] = class_indices.get(issue["label"], UNASSIGNED_LABEL)
+    return labels

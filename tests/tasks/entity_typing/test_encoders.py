@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 from relabel_plugin.corpus.mentions import MentionCorpusBuilder
 from relabel_plugin.tasks.entity_typing.encoders import BiLstmAttention, MentionAverage, MentionLstm
-from relabel_plugin.tasks.entity_typing.windows import Windows
+from relabel_plugin.tasks.entity_typing.windows import collate_windows
 from tests.nn.helpers import (
     DIM,
     assert_same_with_gradients,
@@ -50,14 +50,14 @@ def test_mention_encoder_matches_naive_version(build, naive):
             1, {"tokens": tokens, "mentions": [{"start": start, "end": end, "labels": "x"}]}
         )
     corpus, table = builder.build(), torch.randn(40, DIM, requires_grad=True)
-    windows = Windows.from_corpus(corpus, np.arange(len(corpus)), 10, 9, 30)
-    fast = encoder(table[windows.token_batch.word_ids], windows)
+    batch, windows = collate_windows(corpus, np.arange(len(corpus)), 10, 9, 30)
+    fast = encoder(table[batch.word_ids], windows)
     index = corpus.sentences.words.index
     expected = [
         naive(encoder, table[list(map(index, tokens))], span) for tokens, [span] in sentences
     ]
     assert_same_with_gradients(fast, torch.stack(expected), [table, *encoder.parameters()])
-    windows.token_batch.has_static_vectors = True
+    windows.static_word_ids = torch.from_numpy(batch.word_ids)
     with torch.no_grad():
-        predicted = encoder.eval()(table[windows.token_batch.word_ids], windows)
+        predicted = encoder.eval()(table[batch.word_ids], windows)
     torch.testing.assert_close(predicted, torch.stack(expected), atol=1e-5, rtol=1e-4)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn_metrics
 
-from relabel_plugin.tasks.entity_typing.metrics import (
+from relabel_plugin.tasks.entity_typing.scorer import (
     compute_typing_metrics,
     find_closest_candidate,
 )

@@ -5,7 +5,7 @@ from relabel_plugin.corpus.base import Split
 from relabel_plugin.nn.network import Network
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
-from relabel_plugin.tasks.entity_typing.windows import Windows, make_shared_passages
+from relabel_plugin.tasks.entity_typing.windows import collate_windows, make_shared_passages
 from relabel_plugin.tasks.task import TASKS
 from relabel_plugin.training.loader import BatchLoader
 from tests.helpers import make_typing_record, write_jsonl
@@ -25,9 +25,9 @@ def make_corpus(directory, lengths):
 def test_shared_passages_contain_every_window(tmp_path):
     corpus = make_corpus(tmp_path, [*range(1, 400, 7)])
     indices = np.random.default_rng(0).permutation(len(corpus))
-    windows = Windows.from_corpus(corpus, indices, 10, 9, 30)
+    window_batch, windows = collate_windows(corpus, indices, 10, 9, 30)
     batch, token_indices = make_shared_passages(corpus, indices, windows, 30)
-    assert batch.word_ids[token_indices].tolist() == windows.token_batch.word_ids.tolist()
+    assert batch.word_ids[token_indices].tolist() == window_batch.word_ids.tolist()
     assert batch.lengths.max() == 124
 
 
@@ -46,7 +46,7 @@ def test_sentence_is_embedded_once_and_mentions_stay_independent(tmp_path, tiny_
     batches = []
     network.embedder.register_forward_pre_hook(lambda _, inputs: batches.extend(inputs))
     together = network.predict(corpus, np.arange(6)).log_probs
-    assert batches[0].lengths.tolist() == [9, 20]
+    assert batches[0].words.count == 9 + 20
     alone = [network.predict(corpus, np.array([index])).log_probs for index in range(6)]
     torch.testing.assert_close(together, torch.cat(alone))
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from relabel_plugin.corpus.arrays import SentencesBuilder
-from relabel_plugin.tasks.ner.encoders import SpanInputs, SpanScorer
+from relabel_plugin.tasks.ner.encoders import SpanScorer, collate_spans
 from relabel_plugin.tasks.ner.ranges import enumerate_ranges
 
 
@@ -14,7 +14,8 @@ def test_scorer_equals_perceptron_on_concatenated_features():
     torch.nn.init.normal_(scorer.length_bias)
     ranges = enumerate_ranges(sentences, np.arange(6), 3)
     assert len(ranges) == (3 + 3 + 2 + 1) + (2 + 1)
-    logits = scorer(SpanInputs(sentences, ranges, features.__getitem__))
+    token_indices, spans = collate_spans(sentences, ranges, features.device)
+    logits = scorer((features[token_indices], spans))
 
     weights = torch.cat([scorer.start_weights, scorer.end_weights, scorer.inner_weights])
     for row, (start, end) in enumerate(ranges.tolist()):

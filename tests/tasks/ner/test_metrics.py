@@ -1,6 +1,6 @@
 import pytest
 
-from relabel_plugin.tasks.ner.metrics import compute_span_metrics, count_label_pairs
+from relabel_plugin.tasks.ner.scorer import compute_span_metrics, count_label_pairs
 
 
 def test_only_exact_span_and_type_count():

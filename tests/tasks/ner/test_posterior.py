@@ -7,18 +7,20 @@ from hypothesis import strategies as st
 from relabel_plugin.corpus.arrays import SentencesBuilder
 from relabel_plugin.tasks.ner.common_words import trim_common_words
 from relabel_plugin.tasks.ner.posterior import GivenMentions, compute_posterior
+from relabel_plugin.tasks.ner.settings import SpanSettings
 
 
-def select_spans(scores, mentions, is_trusted=False):
+def select_spans(scores, mentions, is_fixed=False):
     """The entities of the posterior. Classes are O, a and b; `scores` are of a and b by span."""
     ranges, logits = np.array(list(scores)), torch.tensor([[0.0, *s] for s in scores.values()])
     candidates = torch.tensor([[False, True, False]] * len(mentions))
-    trusted = torch.tensor([is_trusted] * len(mentions))
+    fixed_mask = torch.tensor([is_fixed] * len(mentions))
     posterior = compute_posterior(
         ranges,
         logits,
-        GivenMentions(np.array(mentions), candidates, trusted, torch.zeros(3, dtype=bool)),
+        GivenMentions(np.array(mentions), candidates, fixed_mask, torch.zeros(3, dtype=bool)),
         0,
+        SpanSettings(),
     )
     assert posterior.sum(1).tolist() == pytest.approx([1] * len(scores), abs=1e-5)
     rows = zip(scores, posterior, strict=True)
@@ -37,7 +39,7 @@ def test_posterior_extends_adds_removes_and_retypes():
     assert entities == {(0, 2): "a", (3, 4): "b", (7, 8): "b", (9, 10): "a"}
 
 
-def test_trusted_mention_is_unchanged():
+def test_fixed_mask_mention_is_unchanged():
     assert select_spans({(0, 1): (-9, 5), (0, 2): (9, 9)}, [(0, 1)], True) == {(0, 1): "a"}
 
 
@@ -72,5 +74,5 @@ def test_sentence_initial_common_words_are_trimmed():
     builder = SentencesBuilder()
     for text in ["It fell", "The Council met", "Oslo froze", *["so it hit the wall"] * 3]:
         builder.add_sentence(text.split())
-    trimmed = trim_common_words(builder.build(), np.array([(0, 1), (2, 4), (5, 6)]))
+    trimmed = trim_common_words(builder.build(), np.array([(0, 1), (2, 4), (5, 6)]), SpanSettings())
     assert trimmed.tolist() == [[1, 1], [3, 4], [5, 6]]

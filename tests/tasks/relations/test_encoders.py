@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from relabel_plugin.nn.segments import Segments
-from relabel_plugin.tasks.relations.contexts import Contexts
+from relabel_plugin.tasks.relations.contexts import collate_contexts
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
 from relabel_plugin.tasks.relations.encoders import (
     AtLeastOne,
@@ -79,20 +79,20 @@ def test_pcnn_matches_naive_version(window):
     encoder, sentences = Pcnn(DIM, filters=7, window=window), list(make_random_sentences(60, 2))
     torch.nn.init.normal_(encoder.convolution.bias)
     corpus, table = build_bags(sentences), torch.randn(40, DIM, requires_grad=True)
-    contexts = Contexts.from_corpus(corpus, np.arange(len(sentences)), max_length=200)
-    fast = encoder(table[contexts.token_batch.word_ids], contexts)
+    batch, contexts = collate_contexts(corpus, np.arange(len(sentences)), max_length=200)
+    fast = encoder(table[batch.word_ids], contexts)
     index = corpus.sentences.words.index
     expected = [
         encode_pcnn_naively(encoder, table[list(map(index, t))], *spans) for t, spans in sentences
     ]
     assert_same_with_gradients(fast, torch.stack(expected), [table, *encoder.parameters()])
     with torch.no_grad():
-        torch.testing.assert_close(encoder(table[contexts.token_batch.word_ids], contexts), fast)
+        torch.testing.assert_close(encoder(table[batch.word_ids], contexts), fast)
 
 
 def test_contexts_keep_both_entities_of_long_sentence():
     corpus = build_bags([([str(n) for n in range(1000)], [(900, 902), (5, 6)])])
-    contexts = Contexts.from_corpus(corpus, np.array([0]), max_length=8)
-    kept = [corpus.sentences.words[n] for n in contexts.token_batch.word_ids]
+    batch, contexts = collate_contexts(corpus, np.array([0]), max_length=8)
+    kept = [corpus.sentences.words[n] for n in batch.word_ids]
     assert kept == "3 4 5 6 7 898 899 900 901 902 903".split()
-    assert contexts.compute_segment_lengths().tolist() == [[3, 6, 2]]
+    assert contexts.segment_lengths.tolist() == [[3, 6, 2]]

@@ -1,12 +1,44 @@
 """Strict accuracy, macro F1 and micro F1 (Ling and Weld 2012)."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
+from torch import Tensor
 
+from relabel_plugin.corpus.arrays import IntArray
+from relabel_plugin.corpus.base import Split
 from relabel_plugin.formats.hierarchy import add_ancestors
+from relabel_plugin.nn.network import Prediction
+from relabel_plugin.tasks.scorer import Scorer
 
 TypePair = tuple[tuple[str, ...], str]  # a mention's gold types, and its predicted type
+
+
+class TypingScorer(Scorer):
+    def select_outputs(self, prediction: Prediction) -> Tensor:  # (mentions, thresholds)
+        return self.network.select_types(prediction)
+
+    def get_predicted_classes(self, outputs: np.ndarray) -> IntArray:
+        return outputs[:, int(self.network.threshold_index)]
+
+    def compute_metrics(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
+        return self._score_classes(split, self.get_predicted_classes(outputs))
+
+    def tune_decoding(self, split: Split, outputs: np.ndarray) -> None:
+        accuracies = [self._score_classes(split, c)["strict_accuracy"] for c in outputs.T]
+        self.network.threshold_index.fill_(int(np.argmax(accuracies)))
+
+    def _score_classes(self, split: Split, class_indices: IntArray) -> dict[str, float]:
+        set_ids = split.corpus.candidate_set_ids[split.example_indices].tolist()
+        index_counts = Counter(zip(set_ids, class_indices.tolist(), strict=True))
+        pair_counts: Counter[TypePair] = Counter()
+        for (set_id, class_index), count in index_counts.items():
+            gold, predicted = split.corpus.label_sets[set_id], self.network.classes[class_index]
+            if split.is_noisy:
+                gold = (find_closest_candidate(gold, predicted),)
+            pair_counts[gold, predicted] += count
+        return compute_typing_metrics(pair_counts)
 
 
 def compute_typing_metrics(pair_counts: Mapping[TypePair, int]) -> dict[str, float]:

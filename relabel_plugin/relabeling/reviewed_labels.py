@@ -21,7 +21,7 @@ _MAX_IMPUTATION_SIZE = 50_000  # of the examples to impute, and of their possibl
 
 
 @dataclass
-class Verification:
+class ReviewedLabels:
     file_corpus: Corpus  # as read
     decisions: Decisions  # of the reviews
     original_labels: dict[
@@ -29,7 +29,7 @@ class Verification:
     ]  # by index: the candidates before a decision, if known
 
     @classmethod
-    def from_decisions(cls, decisions: Decisions, stored_labels: dict) -> "Verification":
+    def from_decisions(cls, decisions: Decisions, stored_labels: dict) -> "ReviewedLabels":
         """`stored_labels` are the original labels that the corpus file holds."""
         corpus = decisions.corpus
         if decisions.labels:
@@ -48,7 +48,7 @@ class Verification:
         """The corpus with the labels that are known to have preceded the decisions."""
         return self.file_corpus.replace_candidates(self.original_labels, verified=False)
 
-    def renumber_examples(self, corpus: Corpus) -> "Verification":
+    def renumber_examples(self, corpus: Corpus) -> "ReviewedLabels":
         """`corpus` has the examples of `file_corpus` among others, and in any order."""
         old = self.decisions
         old_indices = list({*self.original_labels, *old.log, *old.annotations})
@@ -61,7 +61,7 @@ class Verification:
         annotations = {new_indices[i]: decision for i, decision in old.annotations.items()}
         originals = {new_indices[i]: labels for i, labels in self.original_labels.items()}
         decisions = replace(old, corpus=corpus, log=log, annotations=annotations)
-        return Verification(corpus, decisions, originals)
+        return ReviewedLabels(corpus, decisions, originals)
 
     def make_unreviewed_corpus(self, classes: Sequence[str], run: RunDirectory) -> Corpus:
         """The corpus to estimate noise on, so that the error model sees what decisions changed."""
