@@ -4,9 +4,11 @@ import secrets
 from importlib.resources import files
 from pathlib import PurePath
 
-from flask import Flask, Response, request, send_from_directory
+from flask import Flask, Response, render_template, request, send_from_directory
 
-from relabel_plugin.web.api import create_api
+from relabel_plugin.web.project_review.api import create_api as create_project_api
+from relabel_plugin.web.run_review.api import create_api as create_run_api
+from relabel_plugin.workflows.project_review.session import ProjectReview
 from relabel_plugin.web.http_server import (
     LOOPBACK_HOST,
     HttpServer,
@@ -23,7 +25,7 @@ _SECURITY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 # `mimetypes` reads the Windows registry, which may map .js to text/plain.
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _WRONG_TOKEN_MESSAGE = (
     "This address is not the server's, which changes at each start. "
     "Open the one that “relabel review” printed last."
@@ -31,7 +33,7 @@ _WRONG_TOKEN_MESSAGE = (
 
 
 class ReviewServer(HttpServer):
-    def __init__(self, review: Review, port: int = 0) -> None:
+    def __init__(self, review: Review | ProjectReview, port: int = 0) -> None:
         # A new token also rejects the tabs of an earlier server, whose indices can differ.
         token = secrets.token_urlsafe(24)
         app = create_app(review, token)
@@ -39,15 +41,22 @@ class ReviewServer(HttpServer):
         self.url += f"{token}/"
 
 
-def create_app(review: Review, token: str) -> Flask:
-    app = Flask(__name__, static_folder=None)
+def create_app(review: Review | ProjectReview, token: str) -> Flask:
+    directory = str(files("relabel_plugin") / "web" / "static")
+    app = Flask(__name__, static_folder=None, template_folder=directory)
     app.config["TRUSTED_HOSTS"] = [LOOPBACK_HOST, "localhost"]
-    app.register_blueprint(create_api(review), url_prefix=f"/{token}/api")
+    if isinstance(review, ProjectReview):
+        api, template = create_project_api(review), "project_review/index.html"
+    else:
+        api, template = create_run_api(review), "run_review/index.html"
+    app.register_blueprint(api, url_prefix=f"/{token}/api")
 
     @app.get(f"/{token}/")
+    def get_page() -> str:
+        return render_template(template)
+
     @app.get(f"/{token}/static/<path:name>")
-    def get_static_file(name: str = "review/index.html") -> Response:
-        directory = str(files("relabel_plugin") / "web" / "static")
+    def get_static_file(name: str) -> Response:
         media_type = _MEDIA_TYPES.get(PurePath(name).suffix)
         return send_from_directory(directory, name, mimetype=media_type)
 

@@ -20,7 +20,14 @@ from relabel_plugin.workflows.standalone_page import render_standalone_page
 
 _MAX_CURVE_POINTS = 500
 _MAX_TRANSITIONS = 200
-_MODULES = ("elements", "format", "report/charts", "report/label_issues", "report/report")
+_MODULES = (
+    "elements",
+    "format",
+    "line_chart",
+    "report/charts",
+    "report/label_issues",
+    "report/report",
+)
 
 
 def report(*run_directories: PathLike, suspects: int = 5000) -> Path:

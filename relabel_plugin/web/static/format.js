@@ -23,6 +23,7 @@ const SOURCE_DESCRIPTIONS = {
   given: "as given",
   run: "changed by the run",
   inferred: "inferred from the decisions",
+  annotation: "model-labelled",
   decision: "decided",
   corpus: "verified in the corpus",
   overlap: "overlaps a decided entity",

@@ -2,7 +2,8 @@
 
 import { createElement, createHint, createScore, getElement, setOptions } from "../elements.js";
 import { CHANGE_NAMES, formatCount, formatLabel, formatPercent, formatQuantity } from "../format.js";
-import { createCharts, createColorMarker } from "./charts.js";
+import { createColorMarker } from "../line_chart.js";
+import { createCharts } from "./charts.js";
 import { exportCsv, renderLabelIssues } from "./label_issues.js";
 
 const runs = JSON.parse(getElement("data").textContent);

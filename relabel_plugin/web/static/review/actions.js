@@ -4,8 +4,8 @@ import { getElement } from "../elements.js";
 import { callApi, ConflictError, TimeoutError } from "./api.js";
 import { guardAction, startReadingDelay, updateGuard } from "./input_guard.js";
 import { navigateTo, renderView } from "./router.js";
-import { loadRun } from "./run.js";
 import { showStatus } from "./status.js";
+import { loadSubject } from "./subject.js";
 
 const SAVE_MESSAGES = { pending: "Saving", done: "Saved", failed: "Not saved:" };
 const UNDO_MESSAGES = { pending: "Undoing", done: "Undid", failed: "Not undone:" };
@@ -45,7 +45,7 @@ async function sendWrite(path, body, description, messages, nextHash) {
   try {
     setLastAction(await callApi(path, body));
     showStatus(`${messages.done} ${description}`, "saved");
-    if (body.new_label) await loadRun().catch(() => {}); // the view reports a stopped server
+    if (body.new_label) await loadSubject().catch(() => {}); // the view reports a stopped server
     navigateTo(location.hash === startHash ? nextHash : location.hash);
   } catch (error) {
     const outcome = error instanceof TimeoutError ? "Not confirmed:" : messages.failed;

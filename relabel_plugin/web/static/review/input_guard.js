@@ -41,11 +41,12 @@ export function getWriteBlocker(needsReading = true) {
   return state.isReading && needsReading ? "the item had only just appeared." : null;
 }
 
-export function ignoreKey(key, reason) {
+// `control` is the one that the key would have activated.
+export function ignoreKey(key, reason, control) {
   showIgnoredInput(key, reason);
   startTypingDelay();
-  if (key === "/") {
-    // A label's name follows, at any speed. The dialog keeps its letters from acting as shortcuts.
+  if (key === "/" || control?.ariaHasPopup) {
+    // Search text follows, at any speed. The dialog keeps its letters from acting as shortcuts.
     getElement("discarded-text").querySelector("form").reset();
     getElement("discarded-text").showModal();
   }
@@ -57,7 +58,8 @@ export function guardAction(action, needsReading = () => true) {
     const isPointer = event.detail > 0;
     const blocker = event.detail > 1 ? "a double click acts once." : getWriteBlocker(needsReading());
     if (blocker && isPointer) return showIgnoredInput("click", blocker);
-    if (blocker) return ignoreKey(event.currentTarget.dataset.key ?? "Enter", blocker);
+    const control = event.currentTarget;
+    if (blocker) return ignoreKey(control.dataset.key?.split(" ")[0] ?? "Enter", blocker, control);
     clearIgnoredInput();
     action();
   };

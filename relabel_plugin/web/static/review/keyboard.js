@@ -17,8 +17,9 @@ export function createButton(selector, keys, click, ...children) {
 }
 
 // A button that writes to the review. Without an `action`, it is disabled.
+// `key` may list several, separated by spaces.
 export const createActionButton = (selector, key, action, ...children) =>
-  createButton(selector, key ? [key] : [], action && guardAction(action), children);
+  createButton(selector, key?.split(" ") ?? [], action && guardAction(action), children);
 
 export function handleKey(event) {
   const { target } = event;
@@ -38,7 +39,7 @@ export function handleKey(event) {
   event.preventDefault();
   const isHeld = event.repeat && !event.key.startsWith("Arrow");
   const blocker = getKeyBlocker() ?? (isHeld ? "a held key acts once." : null);
-  if (blocker || !control) ignoreKey(key, blocker ?? "this key does nothing here.");
+  if (blocker || !control) ignoreKey(key, blocker ?? "this key does nothing here.", control);
   else if (control.matches("input[type=search]")) control.focus();
   else control.click();
 }

@@ -1,11 +1,16 @@
 // The counts above every view.
 
-import { createScore, getElement, setChildren } from "../elements.js";
+import { createElement, createScore, getElement, setChildren } from "../elements.js";
 import { formatCount, formatPercent } from "../format.js";
 import { callSlowApi } from "./api.js";
 
+let createScores = null;
 let isRequestPending = false;
 let isStale = false;
+
+export function setProgressRenderer(renderer) {
+  createScores = renderer;
+}
 
 // Progress needs a pass over the corpus, so at most one request is in flight.
 export async function refreshProgress() {
@@ -19,19 +24,11 @@ export async function refreshProgress() {
 
 export const formatInterval = ({ lower, upper }) => `${formatPercent(lower)}–${formatPercent(upper)}%`;
 
+// Omitted if `count` is 0.
+export const createCountLink = (count, caption, href) =>
+  count > 0 && createElement("a.score-link", { href }, createScore(formatCount(count), caption));
+
 function renderProgress(progress) {
-  const { remaining_errors: errors, unmatched_count: unmatchedCount } = progress;
-  const changes = [
-    `${formatCount(progress.inferred_count)} inferred`,
-    `${formatCount(progress.run_changed_count)} by the run`,
-  ];
-  setChildren(
-    getElement("progress"),
-    createScore(formatCount(progress.decision_count), `of ${formatCount(progress.example_count)} decided`),
-    createScore(formatCount(progress.changed_count), `others changed (${changes.join(", ")})`),
-    errors
-      ? createScore(formatInterval(errors), "still wrong (95% interval)")
-      : createScore("?", "still wrong: the queue will estimate it"),
-    unmatchedCount > 0 && createScore(formatCount(unmatchedCount), "decisions match no example"),
-  );
+  const unmatchedLink = createCountLink(progress.unmatched_count, "unmatched", "#view=unmatched");
+  setChildren(getElement("progress"), createScores(progress), unmatchedLink);
 }

@@ -2,13 +2,12 @@
 
 import { createElement } from "../elements.js";
 import { formatQuantity, getSpanTexts, SPAN_CLASSES } from "../format.js";
-import { saveAction } from "./actions.js";
+import { saveAction } from "../review/actions.js";
 import { describeAnswer } from "./answers.js";
 import { createOutcome, getItemName } from "./item_summary.js";
-import { getParentHash } from "./router.js";
+import { getParentHash } from "../review/router.js";
+import { createSampleTag } from "../review/tags.js";
 import { run } from "./run.js";
-
-const SAMPLE_HINT = "Drawn at random to estimate the remaining errors. Skipping it biases the estimate.";
 
 // How a write names an example: with the way in which it came up.
 export const makeTarget = ({ index, origin }) => ({ index, origin });
@@ -40,7 +39,7 @@ export function makeItemQuestion(item) {
     details: [
       createOutcome(item),
       item.evidence.length > 1 && createElement("span.tag", formatQuantity(item.evidence.length, "sentence")),
-      item.origin === "sample" && createElement("span.tag", { title: SAMPLE_HINT }, "random sample"),
+      createSampleTag(item),
     ],
     given: item.given,
     suggestedLabel: item.decision ?? item.suggested_label,

@@ -1,25 +1,23 @@
-// The entry point of the review page.
+// Starts a review page.
 
 import { getElement } from "../elements.js";
 import { handleUndoClick, refreshLastAction } from "./actions.js";
 import { readFilters } from "./filters.js";
-import { renderGroupsView, renderGroupView } from "./group_views.js";
-import { renderItemView, renderQueueView } from "./item_view.js";
 import { handleKey } from "./keyboard.js";
-import { renderListView } from "./list_view.js";
-import { renderResultView } from "./result_view.js";
+import { setProgressRenderer } from "./progress.js";
 import { getParameters, makeHash, navigateTo, renderView, views } from "./router.js";
 import { moveRowFocus } from "./rows.js";
-import { loadRun, run } from "./run.js";
 import { clearIgnoredInput, showStatus } from "./status.js";
+import { loadSubject, subject } from "./subject.js";
+import { renderUnmatchedView } from "./unmatched_view.js";
 
-views
-  .set("queue", renderQueueView)
-  .set("item", renderItemView)
-  .set("list", renderListView)
-  .set("groups", renderGroupsView)
-  .set("group", renderGroupView)
-  .set("result", renderResultView);
+// `pageViews` has a function for each view, as router.js describes it. `createScores` takes the progress.
+export function startPage(pageViews, createScores) {
+  for (const [name, view] of Object.entries(pageViews)) views.set(name, view);
+  views.set("unmatched", renderUnmatchedView);
+  setProgressRenderer(createScores);
+  loadPage().catch((error) => showStatus(error.message, "error"));
+}
 
 // The hashchange event would come after the next key, which would then act on the view that was left.
 function followLink(event) {
@@ -35,10 +33,10 @@ function applyFilters() {
   renderView();
 }
 
-async function startPage() {
-  await Promise.all([loadRun(), refreshLastAction()]);
-  document.title = `Review ${run.name}`;
-  getElement("run-name").textContent = run.name;
+async function loadPage() {
+  await Promise.all([loadSubject(), refreshLastAction()]);
+  document.title = `Review ${subject.name}`;
+  getElement("subject-name").textContent = subject.name;
   history.scrollRestoration = "manual";
   addEventListener("keydown", handleKey);
   addEventListener("keydown", moveRowFocus);
@@ -49,5 +47,3 @@ async function startPage() {
   getElement("filters").addEventListener("input", applyFilters);
   await renderView();
 }
-
-startPage().catch((error) => showStatus(error.message, "error"));

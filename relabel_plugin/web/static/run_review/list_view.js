@@ -2,14 +2,16 @@
 
 import { createElement, createHint } from "../elements.js";
 import { formatQuantity } from "../format.js";
-import { callSlowApi } from "./api.js";
+import { callSlowApi } from "../review/api.js";
+import { renderListFilters } from "./filters.js";
 import { createRowBody } from "./item_summary.js";
-import { createLinkRow, createMoreButton, isReturningTo, restoreOpenedRow } from "./rows.js";
+import { createLinkRow, createMoreButton, isReturningTo, restoreOpenedRow } from "../review/rows.js";
 
 // A decision changes the ranking. Coming back from a row shows the same rows, with their new labels.
 let shownList = null; // {indices, total}
 
 export async function renderListView(parameters) {
+  renderListFilters(parameters);
   const createRow = (item) =>
     createLinkRow(parameters, item.index, { view: "item", index: item.index }, createRowBody(item));
   const loadPage = (shownIndices) => callSlowApi(`list?${parameters}`, { indices: shownIndices });

@@ -2,11 +2,19 @@
 
 import { createElement } from "../elements.js";
 import { describeSource, sliceText } from "../format.js";
-import { createButton } from "./keyboard.js";
+import { createButton } from "../review/keyboard.js";
+import { createSpanControls } from "../review/span_controls.js";
 import { getLabelStyle } from "./run.js";
 import { isEntity, isSameSpan } from "./span_question.js";
 
-const SOURCE_TAGS = { given: "given", run: "run", inferred: "inferred", decision: "✓", corpus: "✓" };
+const SOURCE_TAGS = {
+  given: "given",
+  run: "run",
+  annotation: "model-labelled",
+  inferred: "inferred",
+  decision: "✓",
+  corpus: "✓",
+};
 
 const containsToken = ({ start, end }, index) => start <= index && index < end;
 
@@ -53,29 +61,19 @@ export function createSpanEditor(item, onSelect) {
     word.onmouseenter = () => anchor !== null && dragTo(index);
   });
 
-  const moveBy = (startStep, endStep) => () =>
+  const moveSelection = (startStep, endStep) =>
     selectSpan({ start: selection.start + startStep, end: selection.end + endStep });
-  const selectPrevious = () => selectSpan(entities.findLast((e) => e.start < selection.start) ?? selection);
-  const selectNext = () => selectSpan(entities.find((e) => e.start > selection.start) ?? selection);
-  const controls = createElement(
-    "div.span-controls.muted",
-    createElement("span", "Drag, or move"),
-    createControlPair("start", ["⇧←", "["], moveBy(-1, 0), ["⇧→", "]"], moveBy(1, 0)),
-    createControlPair("end", ["←"], moveBy(0, -1), ["→"], moveBy(0, 1)),
-    createControlPair("both", [","], moveBy(-1, -1), ["."], moveBy(1, 1)),
-    createControlPair("to an entity", ["↑"], selectPrevious, ["↓"], selectNext),
-    createElement("span", "reset", resetButton),
+  const findEntity = (step) =>
+    step < 0
+      ? entities.findLast((e) => e.start < selection.start)
+      : entities.find((e) => e.start > selection.start);
+  const controls = createSpanControls(
+    moveSelection,
+    (step) => selectSpan(findEntity(step) ?? selection),
+    resetButton,
   );
   selectSpan(item);
   return [createElement("p.sentence", { dir: "auto" }, wrapEntities(entities, words, gaps)), controls];
-}
-
-function createControlPair(text, backKeys, moveBack, forwardKeys, moveForward) {
-  const buttons = [
-    createButton("button", backKeys, moveBack),
-    createButton("button", forwardKeys, moveForward),
-  ];
-  return createElement("span", text, buttons);
 }
 
 function wrapEntities(entities, words, gaps) {

@@ -10,7 +10,7 @@
 
 import { createElement, getElement } from "../elements.js";
 import { formatLabel, formatPercent } from "../format.js";
-import { createActionButton } from "./keyboard.js";
+import { createActionButton } from "../review/keyboard.js";
 import { openLabelPicker } from "./label_picker.js";
 import { createLabelName, describeLabel, getLabelStyle, run } from "./run.js";
 
@@ -20,7 +20,13 @@ export function describeAnswer({ label, is_false: isFalse }) {
   return label === null ? "undecided" : describeLabel(label) + (isFalse ? "; the table is wrong" : "");
 }
 
-export function createAnswerButtons(question, ...otherButtons) {
+// For `showQuestion` of a panel. `question` also has the elements `title` and `details`.
+export function renderQuestion(question, ...otherButtons) {
+  const [answers, choices] = [createAnswerButtons(question, otherButtons), createLabelList(question)];
+  return { title: question.title, details: question.details, answers, choices };
+}
+
+function createAnswerButtons(question, otherButtons) {
   const createLabelButton = (selector, key, verb, label) =>
     label !== null &&
     createActionButton(selector, key, () => choose(question, label), `${verb} `, createLabelName(label));
@@ -44,7 +50,7 @@ export function createAnswerButtons(question, ...otherButtons) {
 }
 
 // The labels that have a key, always in the same order, and then the question's other likely labels.
-export function createLabelList(question) {
+function createLabelList(question) {
   const { probabilities, given } = question;
   const likelyLabels = run.labels.filter(
     (label) => probabilities[label] >= MIN_LISTED_PROBABILITY || given.includes(label),

@@ -2,11 +2,11 @@
 
 import { createHint } from "../elements.js";
 import { sliceText } from "../format.js";
-import { saveAction } from "./actions.js";
+import { saveAction } from "../review/actions.js";
 import { describeAnswer } from "./answers.js";
 import { createTitle, getShownDecisions, makeItemQuestion, makeTarget } from "./item_question.js";
 import { getItemName } from "./item_summary.js";
-import { getParentHash } from "./router.js";
+import { getParentHash } from "../review/router.js";
 import { run } from "./run.js";
 
 export const isSameSpan = (a, b) => a.start === b.start && a.end === b.end;

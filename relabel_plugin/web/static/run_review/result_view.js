@@ -1,9 +1,10 @@
 // What the review has achieved, and the commands that use it.
 
-import { createElement, createHint } from "../elements.js";
+import { createElement } from "../elements.js";
 import { formatCount, formatPercent, formatQuantity } from "../format.js";
-import { callApi, callSlowApi } from "./api.js";
-import { formatInterval } from "./progress.js";
+import { callApi, callSlowApi } from "../review/api.js";
+import { createCommand } from "../review/command.js";
+import { formatInterval } from "../review/progress.js";
 
 export async function renderResultView(_, notice = null) {
   const [progress, commands] = await Promise.all([callSlowApi("progress"), callApi("commands")]);
@@ -32,17 +33,4 @@ function describeErrors(errors) {
     `About ${formatPercent(errors.fraction)}% of the labels are still wrong ` +
     `(95% interval: ${formatInterval(errors)}). Stop when that is low enough.`
   );
-}
-
-function createCommand(title, description, command) {
-  const copyCommand = async (event) => {
-    await navigator.clipboard.writeText(command);
-    event.target.textContent = "Copied";
-  };
-  const copyButton = createElement("button", { click: copyCommand }, "Copy");
-  return [
-    createElement("h3", title),
-    createHint(description),
-    createElement("div.command", createElement("code", command), copyButton),
-  ];
 }

@@ -2,16 +2,16 @@
 
 import { createElement, createHint } from "../elements.js";
 import { formatCount, formatLabel, formatQuantity } from "../format.js";
-import { saveAction } from "./actions.js";
-import { describeAnswer } from "./answers.js";
-import { callSlowApi } from "./api.js";
+import { saveAction } from "../review/actions.js";
+import { describeAnswer, renderQuestion } from "./answers.js";
+import { callSlowApi } from "../review/api.js";
 import { getShownDecisions } from "./item_question.js";
 import { createRowBody } from "./item_summary.js";
-import { createQuestionPanel } from "./question_panel.js";
-import { getParentHash } from "./router.js";
-import { createLinkRow, createMoreButton, restoreOpenedRow } from "./rows.js";
+import { createQuestionPanel } from "../review/question_panel.js";
+import { getParentHash } from "../review/router.js";
+import { createLinkRow, createMoreButton, restoreOpenedRow } from "../review/rows.js";
 import { describeLabel, run } from "./run.js";
-import { showStatus } from "./status.js";
+import { showStatus } from "../review/status.js";
 
 const MEMBER_PAGE_SIZE = 50;
 
@@ -52,7 +52,7 @@ export async function renderGroupView(parameters) {
   const panel = createQuestionPanel();
   const rows = createElement("div.members");
   const members = [];
-  const showQuestion = () => panel.showQuestion(makeGroupQuestion(group, members));
+  const showQuestion = () => panel.showQuestion(renderQuestion(makeGroupQuestion(group, members)));
   const loadMembers = async () => {
     const indices = group.indices.slice(members.length, members.length + MEMBER_PAGE_SIZE);
     const items = await callSlowApi("items", { indices });

@@ -1,16 +1,18 @@
-"""The JSON interface of the review page."""
+"""The JSON interface of the page that reviews a run."""
 
-import threading
+from functools import partial
 
 import msgspec
 import numpy as np
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response
 
 from relabel_plugin.io.files import encode_csv
 from relabel_plugin.io.records import Record
 from relabel_plugin.web.http_server import make_json_response, parse_body, parse_query
-from relabel_plugin.web.run_summary import describe_run, make_commands
-from relabel_plugin.web.tab import CompletionRequest, DecisionRequest, SkipRequest, Tab
+from relabel_plugin.web.commands import make_run_commands
+from relabel_plugin.web.run_review.summary import describe_run
+from relabel_plugin.web.run_review.tab import ACTIONS, RunTab
+from relabel_plugin.web.tab import create_tab_api
 from relabel_plugin.workflows.review.session import Review
 from relabel_plugin.workflows.review.views import Filters, GroupType, ReviewViews
 
@@ -31,42 +33,31 @@ class _GroupQuery(msgspec.Struct):
     key: int = 0
 
 
-class _UndoRequest(msgspec.Struct):
-    id: int
-
-
 def create_api(review: Review) -> Blueprint:
-    api, views = Blueprint("api", __name__), ReviewViews(review)
-    tabs: dict[str, Tab] = {}
-    tab_lock = threading.Lock()
+    views = ReviewViews(review)
 
-    def get_tab() -> Tab:
-        tab_id = request.headers["X-Tab-Id"]
-        if tab_id not in tabs:
-            tabs[tab_id] = Tab(review, views, tab_id)
-        return tabs[tab_id]
-
-    def add_sentence(item: Record | None) -> Record | None:
-        if item is None or review.corpus.OUTSIDE_LABEL is None:
+    def add_sentence(item: Record) -> Record:
+        if review.corpus.OUTSIDE_LABEL is None:
             return item
         return item | {"sentence": views.get_sentence(item["line"])}
 
-    @api.get("/run")
-    def get_run() -> Response:
+    api = create_tab_api(partial(RunTab, review, views), ACTIONS, add_sentence)
+
+    @api.get("/subject")
+    def get_subject() -> Response:
         return make_json_response(describe_run(review))
 
     @api.get("/commands")
     def get_commands() -> Response:
-        return make_json_response(make_commands(review.run))
+        return make_json_response(make_run_commands(review.run))
 
     @api.get("/progress")
     def get_progress() -> Response:
         return make_json_response(review.get_progress())
 
-    @api.get("/next")
-    def get_next_item() -> Response:
-        with tab_lock:
-            return make_json_response(add_sentence(get_tab().get_next_item()))
+    @api.get("/unmatched")
+    def list_unmatched_decisions() -> Response:
+        return make_json_response(review.list_unmatched_decisions())
 
     @api.get("/item")
     def get_item() -> Response:
@@ -101,22 +92,5 @@ def create_api(review: Review) -> Blueprint:
     def get_group() -> Response:
         query = parse_query(_GroupQuery)
         return make_json_response(views.get_group(query.by, query.key))
-
-    @api.get("/last_action")
-    @api.post("/<any(decisions, skip, completion, undo):name>")
-    def perform_action(name: str | None = None) -> Response:
-        """Answers with the action that the tab's next undo would revert."""
-        with tab_lock:
-            tab = get_tab()
-            match name:
-                case "decisions":
-                    tab.write_decisions(parse_body(DecisionRequest))
-                case "skip":
-                    tab.skip_item(parse_body(SkipRequest))
-                case "completion":
-                    tab.set_completion(parse_body(CompletionRequest))
-                case "undo":
-                    tab.undo_action(parse_body(_UndoRequest).id)
-            return make_json_response(tab.describe_last_action())
 
     return api

@@ -1,13 +1,14 @@
 // One example: the queue's next, or one that was opened from the list.
 
-import { saveAction } from "./actions.js";
-import { callApi } from "./api.js";
+import { saveAction } from "../review/actions.js";
+import { callApi } from "../review/api.js";
+import { renderQuestion } from "./answers.js";
 import { makeItemQuestion, makeTarget } from "./item_question.js";
 import { createSentence, getItemName } from "./item_summary.js";
-import { createActionButton, createButton } from "./keyboard.js";
-import { createQuestionPanel } from "./question_panel.js";
+import { createActionButton, createButton } from "../review/keyboard.js";
+import { createQuestionPanel } from "../review/question_panel.js";
 import { renderResultView } from "./result_view.js";
-import { getParentHash, navigateTo } from "./router.js";
+import { getParentHash, navigateTo } from "../review/router.js";
 import { createSpanEditor } from "./span_editor.js";
 import { isEntity, isSameSpan, makeSpanQuestion } from "./span_question.js";
 
@@ -32,12 +33,12 @@ function renderItem(item, createButtons) {
   if (item.sentence) {
     const showSelection = (selection) => {
       const buttons = [createCompletionButton(item), createButtons(isSameSpan(item, selection))];
-      panel.showQuestion(makeSpanQuestion(item, selection), buttons);
+      panel.showQuestion(renderQuestion(makeSpanQuestion(item, selection), buttons));
     };
     panel.showEvidence(createSpanEditor(item, showSelection));
   } else {
     panel.showEvidence(item.evidence.map(createSentence));
-    panel.showQuestion(makeItemQuestion(item), createButtons(true));
+    panel.showQuestion(renderQuestion(makeItemQuestion(item), createButtons(true)));
   }
   return { elements: [panel.element] };
 }

@@ -2,6 +2,7 @@
 
 import { createElement } from "../elements.js";
 import { describeSource, formatPercent, formatQuantity, getSpanTexts, highlightSpans } from "../format.js";
+import { createAnnotationTag } from "../review/tags.js";
 import { createLabelName, describeLabel } from "./run.js";
 
 const MAX_ROW_SENTENCE_COUNT = 3;
@@ -28,6 +29,7 @@ export function createOutcome(item) {
     createElement(`span.source.${item.label_source}`, describeSource(item)),
     !isGiven && createElement("span", `given: ${item.given.map(describeLabel).join(", ")}`),
     isSuggestionNew && createElement("span", `suggested: ${suggestion}`),
+    createAnnotationTag(item, describeLabel),
   );
 }
 

@@ -2,13 +2,9 @@
 
 import { createElement } from "../elements.js";
 import { formatLabel, getHueStyle } from "../format.js";
-import { callApi } from "./api.js";
+import { subject } from "../review/subject.js";
 
-export const run = {};
-
-export async function loadRun() {
-  Object.assign(run, await callApi("run"));
-}
+export const run = subject;
 
 export function getLabelStyle(label) {
   return getHueStyle(run.labels.filter((other) => other !== run.negative_label).indexOf(label));
