@@ -12,9 +12,9 @@ from relabel_plugin.cli.options import (
 
 
 def _add_review_arguments(parser: ArgumentParser) -> None:
-    """Serve a local page on which to review a run's labels."""
+    """Serve a local page on which to review a project's facts, or a run's labels."""
     add = parser.add_argument
-    add("run_directory", metavar="RUN_DIRECTORY")
+    add("run_directory", metavar="PROJECT_OR_RUN")
     add("--port", metavar="N", type=int, help="default: any free port")
     add("--reviewer", metavar="NAME", help="stored with each decision (default: your login)")
     description = "the fraction of this reviewer's decisions that are right"

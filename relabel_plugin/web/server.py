@@ -6,15 +6,15 @@ from pathlib import PurePath
 
 from flask import Flask, Response, render_template, request, send_from_directory
 
-from relabel_plugin.web.project_review.api import create_api as create_project_api
-from relabel_plugin.web.run_review.api import create_api as create_run_api
-from relabel_plugin.workflows.project_review.session import ProjectReview
 from relabel_plugin.web.http_server import (
     LOOPBACK_HOST,
     HttpServer,
     open_socket,
     register_error_handlers,
 )
+from relabel_plugin.web.project_review.api import create_api as create_project_api
+from relabel_plugin.web.run_review.api import create_api as create_run_api
+from relabel_plugin.workflows.project_review.session import ProjectReview
 from relabel_plugin.workflows.review.session import Review
 
 _THREAD_COUNT = 12  # each tab can hold two with requests that wait for a pass over the corpus

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.helpers import make_typing_record
+from tests.helpers import make_typing_record, write_jsonl
 from tests.web.helpers import make_span_run
 from tests.workflows.review.helpers import make_run
 
@@ -153,3 +153,18 @@ def test_dragged_span_is_added_and_sentence_is_completed(span_server, open_tab):
     tab.press_keys("r")
     expect(tab.locate("#content")).to_contain_text("1 decided label and 3 other changes")
     expect(tab.locate("code")).to_contain_text(["relabel apply", "relabel train"])
+
+
+def test_unmatched_decisions_are_listed_and_annotation_is_no_decision(
+    tmp_path, start_server, open_tab
+):
+    run = make_run(tmp_path / "run")
+    unmatched = {"id": "gone", "label": "/org", "text": "Old <b> text", "spans": [[4, 7]]}
+    annotation = {"id": 0, "label": "/person", "language_model": "tiny", "verified": False}
+    write_jsonl(run.review_path, [unmatched | {"reviewer": "bo"}, annotation])
+    tab = open_tab(start_server(run), "#view=item&index=0")
+    expect(tab.locate(".outcome")).to_contain_text("model-labelled: /person (tiny)")
+    expect(tab.locate(".source.decision")).to_have_count(0)
+    tab.click("#progress >> text=unmatched")
+    expect(tab.locate(".row mark")).to_have_text("<b>")
+    expect(tab.locate(".row")).to_contain_text("Old <b> text/orgby bo")

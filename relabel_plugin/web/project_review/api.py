@@ -90,7 +90,8 @@ def create_api(review: ProjectReview) -> Blueprint:
 
 def _list_items(review: ProjectReview, status: str) -> list[Record]:
     if status == "annotated":
-        return review.list_annotated_items()
+        entries = list(review.state.log.iter_entries("annotation"))
+        return [review.get_item(entry.subject.id) for entry in entries if entry.decision.label]
     return review.list_disagreements() if status == "disputed" else review.list_decided_items()
 
 

@@ -8,8 +8,8 @@ from flask import Blueprint, Response
 
 from relabel_plugin.io.files import encode_csv
 from relabel_plugin.io.records import Record
-from relabel_plugin.web.http_server import make_json_response, parse_body, parse_query
 from relabel_plugin.web.commands import make_run_commands
+from relabel_plugin.web.http_server import make_json_response, parse_body, parse_query
 from relabel_plugin.web.run_review.summary import describe_run
 from relabel_plugin.web.run_review.tab import ACTIONS, RunTab
 from relabel_plugin.web.tab import create_tab_api
