@@ -83,7 +83,7 @@ def test_relation_and_arguments_are_corrected_within_schema(server, open_fact):
     tab = open_fact("a", "Quill", "born_in", "Oakwick")
     expect(tab.locate(".evidence-sentence")).to_contain_text("Quill moved to Oakwick")
     tab.type_keys("/")
-    expect(tab.locate("[role=option]")).to_have_text(["Quill lives_in Oakwick lives_in"])
+    expect(tab.locate("[role=option]")).to_have_text(["Quill lives_in Oakwick"])
     tab.type_keys(*"liv")
     tab.press_keys("Enter")
 

@@ -57,7 +57,7 @@ export function renderFactQuestion(source, item, otherButtons) {
   falseButton.title = "Only this answer removes a fact from the exported table.";
   const answers = [
     createActionButton("button.primary", "Y Enter", () => saveDecision(item, item.relation), "Yes"),
-    createActionButton("button", "N X", reject(false), "No, not stated here"),
+    createActionButton("button", "N X", reject(false), "No"),
     falseButton,
   ];
   return {

@@ -60,11 +60,7 @@ function renderDocument({ item, source: fields }, createItemButtons) {
   };
   const { viewport, controls, showEvidence } = createEditor(source, item, showSelection);
   panel.element.classList.add("document-panel");
-  panel.showEvidence(
-    createElement("div.document-name", { dir: "auto" }, String(source.id)),
-    viewport,
-    controls,
-  );
+  panel.showEvidence(createElement("div.document-name", `Document: ${source.id}`), viewport, controls);
   const key = item?.id ?? source.id;
   viewport.addEventListener("scroll", () => (lastScroll = { key, top: viewport.scrollTop }));
   const onShown = () => (lastScroll?.key === key ? (viewport.scrollTop = lastScroll.top) : showEvidence());
@@ -90,7 +86,7 @@ function createFactList(source, item) {
   };
   return [
     createPickerButton("A", () => pickMissedFact(source, focus, null), "Add a missed fact"),
-    facts.length > 0 && createHint(item ? "Other facts in this document" : "Facts in this document"),
+    facts.length > 0 && createHint(item ? "Also proposed here" : "Proposed here"),
     facts.slice(0, MAX_LISTED_FACT_COUNT).map(createLink),
     facts.length > MAX_LISTED_FACT_COUNT &&
       createHint(`Only the nearest ${MAX_LISTED_FACT_COUNT} are listed.`),

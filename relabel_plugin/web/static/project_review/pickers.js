@@ -39,7 +39,10 @@ export function isPermitted(relation, role, type) {
 
 export const makeFactOption = (fact, pick) => ({
   text: `${describeFact(fact)} ${fact.relation}`,
-  createContent: () => [createStatement(fact), createNote(fact.relation)],
+  createContent: () => [
+    createStatement(fact),
+    createNote(!describeFact(fact).includes(fact.relation) && fact.relation),
+  ],
   pick,
 });
 

@@ -99,8 +99,5 @@ function createRelationTable(estimates) {
     rows.map(createRow),
   );
   const hint = createHint("The estimate of a relation with few sampled facts rests on the other relations.");
-  return (
-    rows.length > 0 &&
-    createElement("div.card", createElement("h2", "By relation"), createElement("div.scroll", table), hint)
-  );
+  return rows.length > 0 && createElement("div.card", createElement("h2", "By relation"), table, hint);
 }
