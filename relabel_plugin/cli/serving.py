@@ -17,7 +17,7 @@ def _add_serve_arguments(parser: ArgumentParser) -> None:
     add("--host", metavar="ADDRESS", help=description)
     add("--max-bytes", metavar="N", type=int, help="of a request's body (default: 1000000)")
     add("--min-score", metavar="P", type=float, help="of a relation (default: the project's)")
-    add("--device", help="such as cuda:0 (default: cpu)")
+    add("--device", help="such as cuda:0 (default: as for extract)")
     add_include_package_argument(parser)
 
 

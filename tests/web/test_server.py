@@ -87,7 +87,7 @@ def test_script_type_ignores_system_mapping(client, monkeypatch):
     mimetypes.init()
     monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
     assert mimetypes.guess_type("main.js")[0] == "text/plain"
-    with client.get("/secret/static/review/main.js") as response:
+    with client.get("/secret/static/review/page.js") as response:
         assert response.mimetype == "text/javascript"
 
 

@@ -1,7 +1,6 @@
 """`relabel serve`. No test listens on any address but loopback."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -17,8 +16,8 @@ from relabel_plugin.web.serving import app as serving_app
 from relabel_plugin.web.serving.app import create_app, read_token
 from relabel_plugin.web.serving.batcher import Batcher
 from relabel_plugin.web.serving.service import load_service, make_extraction_service
-from tests.helpers import run_cli
-from tests.inference.helpers import write_table
+from tests.helpers import PROJECT_SAMPLE, read_jsonl, run_cli
+from tests.inference.helpers import list_triples, write_table
 
 BODY = {"text": "😀 Ada Quill left Fenwick."}
 
@@ -123,10 +122,22 @@ def test_typing_model_answers_its_records(typing_run):
         load_service(typing_run, min_score=0.3)
 
 
+def summarize_record(record):
+    return [(e["start"], e["text"]) for e in record["entities"]], list_triples(record)
+
+
 @pytest.mark.integration
-def test_serve_command_answers_concurrent_clients(ner_run):
-    texts = [f"{'Later, ' * n}Ada Quill was born in Fenwick." for n in range(16)]
-    command = [sys.executable, "-m", "relabel_plugin", "serve", os.fspath(ner_run), "--port", "0"]
+def test_ner_model_answers_raw_text(built_project):
+    client = create_app(load_service(built_project / "models" / "ner"), None).test_client()
+    text = read_jsonl(PROJECT_SAMPLE / "documents.jsonl")[0]["text"]
+    entities = client.post("/extract", json={"text": text}).json["entities"]
+    assert entities and all(text[e["start"] : e["end"]] == e["text"] for e in entities)
+
+
+@pytest.mark.integration
+def test_serve_command_answers_concurrent_clients(built_project):
+    texts = [line["text"] for line in read_jsonl(PROJECT_SAMPLE / "documents.jsonl")[:16]]
+    command = [sys.executable, "-m", "relabel_plugin", "serve", built_project, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip() + "extract"
@@ -134,7 +145,7 @@ def test_serve_command_answers_concurrent_clients(ner_run):
             def post_text(text):
                 try:
                     with urlopen(url, json.dumps({"text": text}).encode()) as response:
-                        return [(e["start"], e["text"]) for e in json.load(response)["entities"]]
+                        return summarize_record(json.load(response))
                 except HTTPError as error:
                     with error:
                         return error.code
@@ -143,7 +154,7 @@ def test_serve_command_answers_concurrent_clients(ner_run):
                 results = list(pool.map(post_text, [None, "x" * 5_000_000, *texts]))
         finally:
             process.terminate()
-    records = relabel_plugin.Extractor(ner=ner_run).extract_texts(texts)
-    expected = [[(e["start"], e["text"]) for e in record["entities"]] for record in records]
-    assert any(expected) and results == [400, 413, *expected]
+    records = relabel_plugin.Extractor(project=built_project).extract_texts(texts)
+    expected = list(map(summarize_record, records))
+    assert any(triples for _, triples in expected) and results == [400, 413, *expected]
     assert (url.startswith("http://127.0.0.1:"), process.returncode) == (True, 0)

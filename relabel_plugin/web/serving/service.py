@@ -27,17 +27,16 @@ class _TextRequest(TypedDict):
 def load_service(
     path: PathLike,
     min_score: float | None = None,
-    device: str = "cpu",
+    device: str | None = None,
     include_package: Iterable[str] = (),
 ) -> Service:
     packages = tuple(include_package)
     options: dict[str, Any] = {"device": device, "include_package": packages}
     if ProjectDirectory(path).is_project() or ProjectDirectory(path).built_config_path.exists():
-        options |= {"project": path, "min_score": min_score}
-        return make_extraction_service(Extractor(**options))
+        return make_extraction_service(Extractor(project=path, min_score=min_score, **options))
     if min_score is not None:
         raise InputError(f"--min-score applies to a project, and {path} is not one")
-    predictor = load(path, device, packages)
+    predictor = load(path, device or "cpu", packages)
     if predictor.task.name == "ner":
         return make_extraction_service(Extractor(ner=path, **options))
     return Service("predict", dict, lambda records: predictor.predict_records(records, []))
