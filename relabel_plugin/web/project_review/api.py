@@ -42,8 +42,8 @@ def create_api(review: ProjectReview) -> Blueprint:
 
     @api.get("/subject")
     def get_subject() -> Response:
-        subject = {"name": project.path.resolve().name, "no_relation": NA, "no_entity": OUTSIDE}
-        subject |= {"min_score": review.min_score} | msgspec.structs.asdict(review.schema)
+        subject: Record = {"name": project.path.resolve().name, "min_score": review.min_score}
+        subject |= {"no_relation": NA, "no_entity": OUTSIDE} | msgspec.structs.asdict(review.schema)
         return make_json_response(subject)
 
     @api.get("/commands")
