@@ -37,11 +37,11 @@ class SimulatedReviewer:
         with self.open_review() as review:
             items = review.get_items(range(len(review.corpus)))
             self.initial_score, self._corpus = self.score_review(review), review.corpus
-            self._negative_label = review.corpus.OUTSIDE_LABEL or review.na_label
+            self._negative_label = review.negative_label
         self._labels = np.array([item["label"] for item in items])
         self._answers = np.array(list(map(self._choose_answer, items)))
         self._issue_scores = np.array([item["issue_score"] for item in items])
-        ids = {item["id"] for item in items} if truth.OUTSIDE_LABEL else ()
+        ids = {item["id"] for item in items} if truth.OMITS_NEGATIVES else ()
         self._missed = [key for key in self._gold_labels if ids and key and key not in ids]
 
     @contextmanager
@@ -81,7 +81,8 @@ class SimulatedReviewer:
         return self._score_labels(corpus, list(map(corpus.get_candidates, range(len(corpus)))))
 
     def _score_labels(self, corpus, labels: list[tuple[str, ...]]) -> Score:
-        if not (outside := corpus.OUTSIDE_LABEL):
+        outside = corpus.negative_label
+        if not corpus.OMITS_NEGATIVES:
             examples = map(corpus.serialize_example, range(len(corpus)))
             gold_sets = (get_gold_labels(self._gold_labels, example) for example in examples)
             return Score(sum(not g.issuperset(x) for g, x in zip(gold_sets, labels, strict=True)))

@@ -3,8 +3,9 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import count
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.io.skipped_rows import SkippedRows
 
 MAX_LABEL_COUNT = 5_000
+MIN_EXAMPLES_PER_LABEL = 10  # `relabel check` calls a label with fewer too rare
 UNASSIGNED_LABEL = -1  # in an array of class indices: the given labels are unchanged
 
 
@@ -37,7 +39,8 @@ class Corpus(ABC):
     EXAMPLE_NAME: ClassVar[str]  # plural
     SPAN_NAMES: ClassVar[tuple[str, ...]]
     CHANGE_TYPES: ClassVar[tuple[str, ...]]  # the first is "none"
-    OUTSIDE_LABEL: ClassVar[str | None] = None  # that of every example which a file omits
+    NEGATIVE_LABELS: ClassVar[tuple[str, ...]] = ()  # the usual names of `negative_label`
+    OMITS_NEGATIVES: ClassVar[bool] = False  # whether a file lists only the other examples
 
     sentences: Sentences
     label_sets: list[tuple[str, ...]]
@@ -50,46 +53,68 @@ class Corpus(ABC):
         return len(self.candidate_set_ids)
 
     @abstractmethod
-    def get_sentence_indices(self, example_indices: IntArray) -> IntArray: ...
-
-    @abstractmethod
-    def get_split_group_ids(self) -> IntArray:
-        """(examples,): examples with the same id must stay in one split."""
-
-    @abstractmethod
-    def get_link_ids(self) -> IntArray:
-        """(examples,): examples labelled by one knowledge-base link have the same id."""
-
-    def get_fold_group_ids(self) -> IntArray:
-        """(examples,): examples with the same id share a labelling decision, and so a fold."""
-        return self.get_link_ids()
-
-    def get_passage_indices(self, example_indices: IntArray) -> tuple[IntArray, IntArray]:
-        """The passages of these examples, concatenated, and each example's passage count.
-
-        A passage is a sentence with the spans of one example in it.
-        """
-        return example_indices, np.ones_like(example_indices)
-
-    @abstractmethod
     def get_passage_sentence_indices(self) -> IntArray:
-        """(passages,)."""
-
-    @abstractmethod
-    def make_evaluation_split(self, example_indices: IntArray) -> "Split":
-        """These training examples in the form that dev and test examples have."""
-
-    @abstractmethod
-    def classify_change(self, candidates: tuple[str, ...], label: str, na_label: str | None) -> str:
-        """The element of `CHANGE_TYPES` for replacing `candidates` by `label`."""
+        """(passages,). A passage is a sentence with the spans of one example in it."""
 
     @abstractmethod
     def get_example_id(self, index: int) -> Any:
         """The example's id in exported files."""
 
     @abstractmethod
+    def get_name_ids(self) -> IntArray:
+        """(examples,): equal for examples whose last span refers to the same name."""
+
+    @abstractmethod
+    def serialize_sentences(self, index: int) -> list[Record]:
+        """The `text` and character `spans` of each of the example's sentences."""
+
+    @abstractmethod
+    def find_examples(self, references: Sequence[ExampleReference]) -> list[list[int]]:
+        """The matching example indices, also if lines were added or reordered since."""
+
+    @abstractmethod
+    def classify_change(
+        self, candidates: tuple[str, ...], label: str, negative_label: str | None
+    ) -> str:
+        """The element of `CHANGE_TYPES` for replacing `candidates` by `label`."""
+
+    @classmethod
+    def find_negative_label(cls, labels: Container[str], name: str | None = None) -> str | None:
+        """`name` or, by default, the first of `NEGATIVE_LABELS` that is among `labels`."""
+        return next((x for x in ([name] if name else cls.NEGATIVE_LABELS) if x in labels), None)
+
+    @cached_property
+    def negative_label(self) -> str | None:
+        """The label that stands for no label: NA, or O in NER. A config may name another."""
+        return self.find_negative_label(self.list_permitted_labels())
+
+    def get_passage_indices(self, example_indices: IntArray) -> tuple[IntArray, IntArray]:
+        """The passages of these examples, concatenated, and each example's passage count."""
+        return example_indices, np.ones_like(example_indices)
+
+    def get_sentence_indices(self, example_indices: IntArray) -> IntArray:
+        return self.get_passage_sentence_indices()[self.get_passage_indices(example_indices)[0]]
+
+    def get_split_group_ids(self) -> IntArray:
+        """(examples,): examples with the same id must stay in one split."""
+        return self.sentences.canonical_sentence_ids[self.get_passage_sentence_indices()]
+
+    def get_link_ids(self) -> IntArray:
+        """(examples,): examples labelled by one knowledge-base link have the same id."""
+        return np.arange(len(self))
+
+    def get_fold_group_ids(self) -> IntArray:
+        """(examples,): examples with the same id share a labelling decision, and so a fold."""
+        return self.get_link_ids()
+
+    def make_evaluation_split(self, example_indices: IntArray) -> "Split":
+        """These training examples in the form that dev and test examples have."""
+        return Split(self, example_indices)
+
     def serialize_example(self, index: int) -> Record:
         """The example's `id`, `text`, `given` labels and the character `spans` in its text."""
+        sentence = self.serialize_sentences(index)[0]
+        return {"id": self.get_example_id(index), **sentence, "given": self.get_candidates(index)}
 
     def serialize_reference(self, index: int) -> Record:
         """The keys of an `ExampleReference` that identify the example."""
@@ -105,33 +130,29 @@ class Corpus(ABC):
         """Whether adding a line to the file can give this id to another example."""
         return False
 
-    @abstractmethod
-    def serialize_sentences(self, index: int) -> list[Record]:
-        """The `text` and character `spans` of each of the example's sentences."""
-
-    @abstractmethod
-    def get_name_ids(self) -> IntArray:
-        """(examples,): equal for examples whose last span refers to the same name."""
-
-    @abstractmethod
-    def find_examples(self, references: Sequence[ExampleReference]) -> list[list[int]]:
-        """The matching example indices, also if lines were added or reordered since."""
-
     def add_referenced_examples(self, references: Sequence[ExampleReference]) -> Self:
         """With those of `references` appended that are valid examples which the file omits."""
         return self
 
     def get_exclusive_ranges(self) -> IntArray | None:
-        """(examples, 2): of examples whose ranges overlap, all but one have `OUTSIDE_LABEL`."""
+        """(examples, 2): of examples whose ranges overlap, all but one have `negative_label`."""
         return None
 
-    @abstractmethod
     def make_knowledge_base_row(self, index: int, label: str) -> Record | None:
         """The table row that would give the example `label`, if there is one."""
+        return None
 
-    @abstractmethod
     def compute_statistics(self) -> Iterator[Statistic]:
-        """The task-specific part of `relabel check`."""
+        """For `relabel check`. A task adds its own."""
+        counts = sorted(self.count_labels().items(), key=lambda item: item[::-1])
+        rare = [
+            f"{x} ({n})"
+            for x, n in counts
+            if n < MIN_EXAMPLES_PER_LABEL and x != self.negative_label
+        ]
+        if rare:
+            suffix = f" and {len(rare) - 5:,} more" if len(rare) > 5 else ""
+            yield Statistic("too rare to train on", ", ".join(rare[:5]) + suffix)
 
     def get_overlap_keys(self) -> dict[str, set[Hashable]]:
         """By name, the items that a test corpus should not share with a training corpus."""
@@ -157,14 +178,14 @@ class Corpus(ABC):
         return counts
 
     def classify_changes(
-        self, labels: IntArray, classes: Sequence[str], na_label: str | None
+        self, labels: IntArray, classes: Sequence[str], negative_label: str | None
     ) -> IntArray:
         """(examples,) into `CHANGE_TYPES`, for each example's new class index in `labels`."""
         is_assigned = labels != UNASSIGNED_LABEL
         transitions = self.candidate_set_ids[is_assigned] * len(classes) + labels[is_assigned]
         distinct, inverse = np.unique(transitions, return_inverse=True)
         names = (
-            self.classify_change(self.label_sets[set_id], classes[label], na_label)
+            self.classify_change(self.label_sets[set_id], classes[label], negative_label)
             for set_id, label in zip(*np.divmod(distinct, len(classes)), strict=True)
         )
         type_ids = np.zeros(len(self), np.int64)

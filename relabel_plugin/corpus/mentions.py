@@ -19,7 +19,7 @@ from relabel_plugin.corpus.anchors import (
     select_occurrences,
 )
 from relabel_plugin.corpus.arrays import IntArray, SentencesBuilder, group_indices, make_id_map
-from relabel_plugin.corpus.base import Corpus, Split, Statistic, count_duplicate_rows
+from relabel_plugin.corpus.base import Corpus, Statistic, count_duplicate_rows
 from relabel_plugin.errors import InvalidExampleError
 from relabel_plugin.formats.hierarchy import add_ancestors, select_terminal_labels
 from relabel_plugin.formats.mention_records import MentionFields, parse_record
@@ -47,12 +47,6 @@ class MentionCorpus(Corpus):
     spans: IntArray  # (mentions, 2)
     ids: list[str | int | None]
 
-    def get_sentence_indices(self, example_indices: IntArray) -> IntArray:
-        return self.sentence_indices[example_indices]
-
-    def get_split_group_ids(self) -> IntArray:
-        return self.sentences.canonical_sentence_ids[self.sentence_indices]
-
     def get_name_ids(self) -> IntArray:
         return self._name_ids
 
@@ -79,20 +73,15 @@ class MentionCorpus(Corpus):
         names = (word_ids[start:end].tobytes() for start, end in zip(starts, ends, strict=True))
         return np.fromiter(map(id_map.__getitem__, names), np.int64)
 
-    def make_evaluation_split(self, example_indices: IntArray) -> Split:
-        return Split(self, example_indices)
-
-    def classify_change(self, candidates: tuple[str, ...], label: str, na_label: str | None) -> str:
+    def classify_change(
+        self, candidates: tuple[str, ...], label: str, negative_label: str | None
+    ) -> str:
         if len(candidates) == 1:
             return "none" if label in candidates else "one_to_one_out"
         return "multi_to_one_in" if label in candidates else "multi_to_one_out"
 
     def get_example_id(self, index: int) -> str | int | None:
         return index if self.ids[index] is None else self.ids[index]
-
-    def serialize_example(self, index: int) -> Record:
-        [sentence] = self.serialize_sentences(index)
-        return {"id": self.get_example_id(index), **sentence, "given": self.get_candidates(index)}
 
     def serialize_sentences(self, index: int) -> list[Record]:
         text, spans = self._get_text(index)
@@ -146,6 +135,7 @@ class MentionCorpus(Corpus):
         yield Statistic("with several candidates", ambiguous_count, len(self))
         columns = [self.get_split_group_ids(), self.spans, self.candidate_set_ids]
         yield count_duplicate_rows(np.column_stack(columns))
+        yield from super().compute_statistics()
 
     def _get_text(self, index: int) -> tuple[str, list[tuple[int, int]]]:
         sentence_index, span = int(self.sentence_indices[index]), self.spans[index].tolist()

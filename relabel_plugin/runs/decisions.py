@@ -136,7 +136,7 @@ def remove_overlaps(corpus: Corpus, log: dict[int, Decision]) -> dict[int, Decis
     """A decided entity replaces the earlier ones that it overlaps."""
     if (ranges := corpus.get_exclusive_ranges()) is None:
         return log
-    entities = [i for i, d in log.items() if d.label not in (None, corpus.OUTSIDE_LABEL)]
+    entities = [i for i, d in log.items() if d.label not in (None, corpus.negative_label)]
     covered: set[int] = set()
     replaced = set()
     for index, (start, end) in zip(entities[::-1], ranges[entities[::-1]].tolist(), strict=True):

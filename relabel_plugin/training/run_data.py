@@ -126,12 +126,8 @@ class RunData:
     def get_classes(self) -> list[str]:
         corpus = self.train.corpus
         given = corpus.count_labels(self.train.example_indices)
-        labels = sorted(
-            {
-                *(add_ancestors(given) if self.has_ancestor_classes else given),
-                *filter(None, [corpus.OUTSIDE_LABEL]),
-            }
-        )
+        omitted = corpus.NEGATIVE_LABELS if corpus.OMITS_NEGATIVES else ()
+        labels = sorted({*(add_ancestors(given) if self.has_ancestor_classes else given), *omitted})
         if len(labels) < 2:
             raise InputError(
                 f"{self.paths['train']}: every example has the label {labels[0]!r}, "

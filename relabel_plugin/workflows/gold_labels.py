@@ -27,8 +27,8 @@ def collect_gold_labels(corpus: Corpus) -> GoldLabels:
         if key_counts[key] > 1 and not isinstance(key, tuple):
             key = _get_content_key(corpus.serialize_example(index))
         gold_labels[key].update(corpus.get_candidates(index))
-    if corpus.OUTSIDE_LABEL is not None:
-        gold_labels[None] = {corpus.OUTSIDE_LABEL}
+    if corpus.OMITS_NEGATIVES:
+        gold_labels[None] = {corpus.negative_label}
     return dict(gold_labels)
 
 

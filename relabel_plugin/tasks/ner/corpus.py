@@ -17,7 +17,7 @@ from relabel_plugin.corpus.anchors import (
     remove_whitespace,
     select_occurrences,
 )
-from relabel_plugin.corpus.arrays import IntArray, concatenate_ranges, group_indices
+from relabel_plugin.corpus.arrays import IntArray, group_indices
 from relabel_plugin.corpus.base import Split, Statistic
 from relabel_plugin.corpus.mentions import MentionCorpus
 from relabel_plugin.io.records import Record
@@ -32,7 +32,8 @@ class SpanCorpus(MentionCorpus):
     """One example per span, and one sentence per record. An unmarked span has the label O."""
 
     CHANGE_TYPES = ("none", "added", "removed", "retyped", "narrowed")
-    OUTSIDE_LABEL = OUTSIDE
+    NEGATIVE_LABELS = (OUTSIDE,)
+    OMITS_NEGATIVES = True
 
     # In dev and test data: the label set of each mention that no span of tokens covers exactly.
     unaligned_set_ids: list[int] = field(default_factory=list)
@@ -115,13 +116,16 @@ class SpanCorpus(MentionCorpus):
             lengths
         )
         if len(example_indices) < len(self):
-            lines = np.unique(self.sentence_indices[example_indices])
-            token_indices = concatenate_ranges(sentences.offsets[lines], sentences.lengths[lines])
+            token_indices = sentences.list_token_indices(
+                np.unique(self.sentence_indices[example_indices])
+            )
         tokens = corpus.select_examples(sources)
         values = {f.name: getattr(tokens, f.name) for f in fields(self)}
         return Split(TokenCorpus(**values), token_indices)
 
-    def classify_change(self, candidates: tuple[str, ...], label: str, na_label: str | None) -> str:
+    def classify_change(
+        self, candidates: tuple[str, ...], label: str, negative_label: str | None
+    ) -> str:
         if label in candidates:
             return "none" if len(candidates) == 1 else "narrowed"
         return "removed" if label == OUTSIDE else "added" if OUTSIDE in candidates else "retyped"

@@ -28,7 +28,6 @@ from relabel_plugin.errors import InvalidExampleError
 from relabel_plugin.formats.relation_records import NA_NAMES, EntityKey, Occurrence, parse_record
 from relabel_plugin.io.records import Record
 from relabel_plugin.io.skipped_rows import SkippedRows
-from relabel_plugin.tasks.relations.records import find_na_label
 
 
 @dataclass(eq=False)
@@ -38,6 +37,7 @@ class BagCorpus(Corpus):
     EXAMPLE_NAME = "bags"
     SPAN_NAMES = ("head", "tail")
     CHANGE_TYPES = ("none", "to_na", "from_na", "between_relations")
+    NEGATIVE_LABELS = NA_NAMES
 
     spans: IntArray  # (sentences, 4): start and end of the head, then of the tail
     sentence_indices: IntArray  # of all bags, concatenated
@@ -62,9 +62,6 @@ class BagCorpus(Corpus):
         node_count = len(node_ids) + len(self.spans)
         graph = coo_array((np.ones(len(sentence_ids), bool), edges), (node_count, node_count))
         return csgraph.connected_components(graph)[1][bag_nodes]
-
-    def get_link_ids(self) -> IntArray:
-        return np.arange(len(self))
 
     def get_passage_indices(self, example_indices: IntArray) -> tuple[IntArray, IntArray]:
         return self.get_sentence_indices(example_indices), self.bag_sizes[example_indices]
@@ -105,12 +102,14 @@ class BagCorpus(Corpus):
         new_sizes = np.minimum(sizes, max_size)
         return shuffled[concatenate_ranges(lengths_to_offsets(sizes)[:-1], new_sizes)], new_sizes
 
-    def classify_change(self, candidates: tuple[str, ...], label: str, na_label: str | None) -> str:
+    def classify_change(
+        self, candidates: tuple[str, ...], label: str, negative_label: str | None
+    ) -> str:
         if label in candidates:
             return "none"
-        if label == na_label:
+        if label == negative_label:
             return "to_na"
-        return "from_na" if na_label in candidates else "between_relations"
+        return "from_na" if negative_label in candidates else "between_relations"
 
     def get_example_id(self, index: int) -> tuple[EntityKey, ...]:
         return (*self.pairs[self.pair_ids[index]], *self.get_candidates(index))
@@ -193,9 +192,10 @@ class BagCorpus(Corpus):
         summary = f"median {np.median(sizes):g}, mean {sizes.mean():.1f}, max {sizes.max():,}"
         yield Statistic("sentences in a bag", summary)
         yield Statistic("bags of one sentence", int((sizes == 1).sum()), len(self))
-        yield Statistic("NA label", find_na_label(list(self.count_labels())) or "none found")
+        yield Statistic("NA label", self.negative_label or "none found")
         bag_ids = np.repeat(np.arange(len(self)), sizes)
         yield count_duplicate_rows(self._get_sentence_rows(bag_ids, self.sentence_indices))
+        yield from super().compute_statistics()
 
     def get_overlap_keys(self) -> dict[str, set[Hashable]]:
         pairs: set[Hashable] = {frozenset(map(str, pair)) for pair in self.pairs}

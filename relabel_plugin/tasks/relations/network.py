@@ -12,6 +12,7 @@ from torch import Tensor
 
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.relation_records import NA_NAMES
 from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.feature_cache import Passages, PooledEncoder
@@ -22,7 +23,6 @@ from relabel_plugin.nn.segments import Segments
 from relabel_plugin.tasks.relations.contexts import collate_contexts
 from relabel_plugin.tasks.relations.corpus import BagCorpus
 from relabel_plugin.tasks.relations.encoders import BagSelector, SentenceEncoder
-from relabel_plugin.tasks.relations.records import NA_NAMES, find_na_label
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class RelationNetwork(Network):
     ) -> None:
         words = embedder.build(directory=directory, training_words=training_words)
         super().__init__(classes, words, masking, precision)
-        self.negative_label = find_na_label(classes, na_label)
+        self.negative_label = BagCorpus.find_negative_label(classes, na_label)
         if self.negative_label is None:
             if na_label is not None:
                 raise InputError(f"na_label is {na_label!r}, which no training example has")

@@ -37,7 +37,7 @@ def create_api(review: Review) -> Blueprint:
     views = ReviewViews(review)
 
     def add_sentence(item: Record) -> Record:
-        if review.corpus.OUTSIDE_LABEL is None:
+        if not review.corpus.OMITS_NEGATIVES:
             return item
         return item | {"sentence": views.get_sentence(item["line"])}
 

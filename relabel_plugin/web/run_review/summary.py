@@ -8,7 +8,7 @@ _LABEL_KEYS = "1234567890"
 
 
 def describe_run(review: Review) -> Record:
-    negative_label = review.corpus.OUTSIDE_LABEL or review.na_label
+    negative_label = review.negative_label
     return {
         "name": review.run.path.resolve().name,
         "task": find_config_task(review.run.read_config()).name,

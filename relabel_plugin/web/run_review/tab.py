@@ -46,7 +46,7 @@ class RunTab(Tab):
             origin = old.origin if old else target.origin
             return None if label is None else review.make_decision(label, origin, is_false)
 
-        outside_label = review.corpus.OUTSIDE_LABEL
+        outside_label = review.corpus.negative_label
         decisions = {t.index: make_decision(t, outside_label, False) for t in request.rejected}
         decisions |= {t.index: make_decision(t, request.label, request.is_false) for t in targets}
         affected = list(decisions)
@@ -60,7 +60,7 @@ class RunTab(Tab):
         review, target = self._review, request.target
         [item] = review.get_items([target.index])
         line, sentence = item["line"], self._views.get_sentence(item["line"])
-        outside_label = review.corpus.OUTSIDE_LABEL
+        outside_label = review.corpus.negative_label
         entities = {
             s["index"]: s["label"] for s in sentence["spans"] if s["label"] != outside_label
         }

@@ -11,7 +11,6 @@ from relabel_plugin.review.features import FeatureReader
 from relabel_plugin.runs.decisions import check_label
 from relabel_plugin.runs.review_file import Decision
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.tasks.relations.records import find_na_label
 from relabel_plugin.workflows.annotation import prompts
 from relabel_plugin.workflows.annotation.requests import Annotator, Request
 from relabel_plugin.workflows.review.run_examples import load_run_examples
@@ -28,11 +27,12 @@ class RunSource:
         self._corpus, self._arrays = corpus, arrays = load_run_examples(run)
         self._store = DecisionStore(corpus, run.review_path)
         self._queue, self._reader = AnnotationQueue(arrays), FeatureReader(arrays)
+        name = run.read_config()["model"].get("na_label")
+        negative = corpus.find_negative_label(arrays.classes, name)
         if len(corpus.SPAN_NAMES) == 2:
             kind, descriptions = "relation", prompts.describe_relations(schema)
-            negative = find_na_label(arrays.classes, run.read_config()["model"].get("na_label"))
         else:
-            negative, descriptions = corpus.OUTSIDE_LABEL, prompts.describe_types(schema)
+            descriptions = prompts.describe_types(schema)
             kind = "entity" if negative else "typing"
         try:
             for label in descriptions:

@@ -40,7 +40,7 @@ def compute_full_state(model: ErrorModel) -> LabelState:
 
 
 def make_items(
-    model: ErrorModel, decisions: Decisions, na_label: str | None, indices: IntArray
+    model: ErrorModel, decisions: Decisions, negative_label: str | None, indices: IntArray
 ) -> list[Record]:
     """Lines of label_issues.jsonl, with the additional keys of docs/review.md."""
     (state, posterior), corpus, items = compute_label_state(model, indices), decisions.corpus, []
@@ -54,7 +54,7 @@ def make_items(
         label = given[0] if label_index == UNASSIGNED_LABEL else model.classes[label_index]
         change = "none"
         if label_index != UNASSIGNED_LABEL:
-            change = corpus.classify_change(given, label, na_label)
+            change = corpus.classify_change(given, label, negative_label)
         source = "given" if change == "none" else model.get_change_source(index, label_index)
         if decision or (corpus.verified[index] and change == "none"):
             source = "decision" if decision else "corpus"

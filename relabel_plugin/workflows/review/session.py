@@ -20,7 +20,6 @@ from relabel_plugin.review.error_model import ErrorModel
 from relabel_plugin.runs.decisions import Decisions, check_label
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.tasks.relations.records import find_na_label
 from relabel_plugin.workflows.review.items import LabelState, compute_full_state, make_items
 from relabel_plugin.workflows.review.queue import ReviewQueue
 from relabel_plugin.workflows.review.run_examples import extend_arrays, load_run_examples
@@ -39,7 +38,8 @@ class Review:
         self.reliability: float | None = None
         corpus, self.arrays = load_run_examples(run)
         self.classes = list(self.arrays.classes)
-        self.na_label = find_na_label(self.classes, run.read_config()["model"].get("na_label"))
+        name = run.read_config()["model"].get("na_label")
+        self.negative_label = corpus.find_negative_label(self.classes, name)
         self._store = DecisionStore(corpus, run.review_path, read_only_paths)
         self._stored_count = len(corpus)
         self._model, self._full_pass_model = ErrorModel(self.arrays), ErrorModel(self.arrays)
@@ -152,7 +152,7 @@ class Review:
         references = [ExampleReference(f"{line}:{start}-{end}", None)]
         with self._synchronize():
             corpus = self.corpus.add_referenced_examples(references)
-            if not (corpus.OUTSIDE_LABEL and (indices := corpus.find_examples(references)[0])):
+            if not (corpus.OMITS_NEGATIVES and (indices := corpus.find_examples(references)[0])):
                 raise InputError(f"the run has no span from {start} to {end} on line {line}")
             if corpus is not self.corpus:
                 self._store.decisions = replace(self._store.decisions, corpus=corpus)
@@ -168,7 +168,7 @@ class Review:
                 item["index"]: self.make_decision(item["label"], "span")
                 for item in self.get_items(np.flatnonzero(lines == line) if is_complete else ())
                 if item["decision"] is None
-                and {item["label"], *item["given"]} != {self.corpus.OUTSIDE_LABEL}
+                and {item["label"], *item["given"]} != {self.corpus.negative_label}
             }
             change = self._store.write(confirmations, {}, {line: is_complete})
             self._update_model()
@@ -237,7 +237,7 @@ class Review:
     def get_items(self, example_indices: Iterable[int]) -> list[Record]:
         with self._synchronize():
             indices = np.array(list(map(self._check_index, example_indices)), np.int64)
-            return make_items(self._model, self._decisions, self.na_label, indices)
+            return make_items(self._model, self._decisions, self.negative_label, indices)
 
     def _select_items(self, count: int, excluded: Collection[int]) -> list[Record]:
         origins = self._model.select_examples(count, excluded)
@@ -253,7 +253,7 @@ class Review:
         labels = self.compute_state(allow_stale).labels
         with self._synchronize():
             labels = np.append(labels, self.arrays.labels[len(labels) :])  # a span may be new
-            is_changed = self.corpus.classify_changes(labels, self.classes, self.na_label) > 0
+            is_changed = self.corpus.classify_changes(labels, self.classes, self.negative_label) > 0
             is_changed[list(self.get_decided_labels())] = False
             return np.flatnonzero(is_changed), np.flatnonzero(
                 is_changed & (labels != self.arrays.labels)

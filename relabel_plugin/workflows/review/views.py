@@ -54,7 +54,7 @@ class ReviewViews:
             is_assigned = (state.labels == index) | (state.suggested_labels == index)
             mask &= is_given[corpus.candidate_set_ids] | is_assigned
         if filters.change:
-            type_ids = corpus.classify_changes(state.labels, review.classes, review.na_label)
+            type_ids = corpus.classify_changes(state.labels, review.classes, review.negative_label)
             mask &= np.array(corpus.CHANGE_TYPES)[type_ids] == filters.change
         for term in filters.text.casefold().split():
             mask &= self._match_term(term)
@@ -108,7 +108,7 @@ class ReviewViews:
         items = review.get_items(np.flatnonzero(corpus.get_passage_sentence_indices() == line))
         return {
             "tokens": corpus.sentences.get_token_offsets(line),
-            "spans": [i for i in items if i["label"] != corpus.OUTSIDE_LABEL or i["decision"]],
+            "spans": [i for i in items if i["label"] != corpus.negative_label or i["decision"]],
             "is_complete": line in review.complete_lines,
         }
 
@@ -117,7 +117,7 @@ class ReviewViews:
         labels = self._review.get_decided_labels()
         if (ranges := self._corpus.get_exclusive_ranges()) is None:
             return []
-        entities = np.array([i for i in labels if labels[i] != self._corpus.OUTSIDE_LABEL], int)
+        entities = np.array([i for i in labels if labels[i] != self._corpus.negative_label], int)
         starts, ends = ranges[list(indices)].T
         overlaps = (ranges[entities, :1] < ends) & (starts < ranges[entities, 1:])
         return entities[overlaps.any(1)].tolist()
@@ -171,7 +171,7 @@ class ReviewViews:
         mask = self._match_status("undecided")
         if (ranges := corpus.get_exclusive_ranges()) is None:
             return mask
-        entities = ranges[[i for i, label in labels.items() if label != corpus.OUTSIDE_LABEL]]
+        entities = ranges[[i for i, label in labels.items() if label != corpus.negative_label]]
         starts, ends = np.sort(entities.T)
         mask &= starts.searchsorted(ranges[:, 1]) == ends.searchsorted(ranges[:, 0], "right")
         lines = corpus.get_passage_sentence_indices()
