@@ -53,6 +53,12 @@ def run_annotate(directory: str, **options: Any) -> None:
                 print_message(f"  {count:,} {title}: {cause}")
         if result.failed:
             print_message("Repeat the command to retry the failed requests")
+        if result.passage_count:
+            print_message(
+                f"Read {result.passage_count:,} passages for the labels that the table lacks, and "
+                f"dropped {result.dropped_count:,} entities and facts that are not in the text. "
+                f"To train on the others, run: relabel build {shlex.quote(directory)}"
+            )
         print_message(f"To check a sample, run: relabel review {shlex.quote(directory)}")
 
 

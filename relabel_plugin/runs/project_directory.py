@@ -15,6 +15,7 @@ class ProjectDirectory(os.PathLike[str]):
         self.facts_path = root / "facts.csv"
         self.results_page_path = root / "results.html"
         self.review_path = root / "review.jsonl"
+        self.annotated_passages_path = root / "annotated_passages.jsonl"  # by `relabel annotate`
         self.report_path = root / "report.json"
         self.models_directory = models = root / "models"  # all that extraction needs
         self.ner_run = RunDirectory(models / "ner")
@@ -77,5 +78,6 @@ class ProjectDirectory(os.PathLike[str]):
     def owns_path(self, path: PathLike) -> bool:
         """Whether the project writes there, so that no input or other output may be there."""
         paths = [*self.list_output_paths(), self.review_path, self.config_path]
+        paths.append(self.annotated_passages_path)
         resolved_path = Path(path).resolve()
         return any(resolved_path.is_relative_to(own_path.resolve()) for own_path in paths)

@@ -1,18 +1,22 @@
 """`relabel annotate`: a language model answers review items."""
 
 from contextlib import closing
+from math import ceil
 from statistics import fmean
 
 from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.io.files import PathLike, open_input
 from relabel_plugin.kb.schema import Schema
-from relabel_plugin.runs.project_config import parse_config
+from relabel_plugin.runs.project_config import parse_config, read_config
+from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.workflows.annotation.client import (
     DEFAULT_KEY_VARIABLE,
     ChatClient,
     check_base_url,
 )
+from relabel_plugin.workflows.annotation.passage_source import PassageSource, find_unlisted_labels
+from relabel_plugin.workflows.annotation.project_source import ProjectSource
 from relabel_plugin.workflows.annotation.requests import (
     BATCH_SIZE,
     AnnotationResult,
@@ -20,7 +24,9 @@ from relabel_plugin.workflows.annotation.requests import (
     Source,
 )
 from relabel_plugin.workflows.annotation.run_source import RunSource
+from relabel_plugin.workflows.project_review.session import ProjectReview
 
+_PASSAGE_FRACTION = 0.5  # of max_items, if the table lacks a type or a relation
 _BYTES_PER_TOKEN = 3.5  # for a dry run, which has no tokenizer
 
 
@@ -56,14 +62,34 @@ def annotate(
     result = AnnotationResult()
     with closing(ChatClient(base_url, model, api_key_env, timeout, max_tokens)) as client:
         runner = RequestRunner(client, concurrency, result)
-        source = RunSource(RunDirectory(directory), model, _read_schema(schema))
-        result.earlier_count += (answered_count := source.count_answered())
-        if (count := min(max_items - answered_count, source.count_unanswered())) > 0:
+        sources = _open_sources(directory, model, schema)
+        result.earlier_count = sum(source.count_answered() for source in sources)
+        for source in sources:
+            count = max_items - result.earlier_count - result.request_count
+            if is_passage := isinstance(source, PassageSource):
+                count = min(count, ceil(max_items * _PASSAGE_FRACTION) - source.count_answered())
+            if (count := min(count, source.count_unanswered())) <= 0:
+                continue
             if dry_run:
                 _estimate_requests(source, count, result)
             else:
                 runner.run_requests(source, count)
+            result.passage_count += count * is_passage
     return result
+
+
+def _open_sources(directory: PathLike, model: str, schema_path: PathLike | None) -> list[Source]:
+    if not (project := ProjectDirectory(directory)).is_project():
+        return [RunSource(RunDirectory(directory), model, _read_schema(schema_path))]
+    if schema_path is not None:
+        raise InputError(f"schema is for a run; describe the labels in {project.config_path}")
+    review, edited = ProjectReview(project), read_config(project).schema
+    built = review.schema  # project.toml may have newer descriptions, and further labels
+    review.schema = Schema(built.relations | edited.relations, built.types | edited.types)
+    unlisted = find_unlisted_labels(edited, review.knowledge_base)
+    if unlisted == Schema():
+        return [ProjectSource(review, model)]
+    return [PassageSource(review, model, unlisted), ProjectSource(review, model)]
 
 
 def _read_schema(path: PathLike | None) -> Schema:

@@ -26,7 +26,9 @@ _MAX_FAILURE_STREAK = 10
 
 class Request(NamedTuple):
     prompt: Prompt
-    store_answer: Callable[[Completion], None]  # raises `UnusableAnswerError` after storing one
+    # Returns the number of the answer's parts that it dropped. It records an unusable answer, and
+    # then raises `UnusableAnswerError`.
+    store_answer: Callable[[Completion], int]
 
 
 class Source(Protocol):
@@ -64,12 +66,13 @@ class Annotator(NamedTuple):
     ) -> Request:
         labels: Sequence[str] = prompt.answer_schema["properties"]["label"]["enum"]
 
-        def store_answer(completion: Completion) -> None:
+        def store_answer(completion: Completion) -> int:
             label, probability = None, None
             try:
                 label, probability = parse_label(completion, labels)
             finally:  # an unusable answer is stored too, so that it is not paid for again
                 write_annotation(self.make_annotation(label, origin, probability))
+            return 0
 
         return Request(prompt, store_answer)
 
@@ -82,6 +85,8 @@ class AnnotationResult:
     request_count: int = 0
     token_count: int = 0  # of prompts and answers, as the server counts them
     answer_count: int = 0  # usable ones
+    passage_count: int = 0  # of the requests: those for labels that the table lacks
+    dropped_count: int = 0  # of the entities and facts in their answers: those not in the text
     unusable: Counter[str] = field(default_factory=Counter)  # by cause
     failed: Counter[str] = field(default_factory=Counter)  # by cause; a later call repeats them
     prompts: list[str] = field(default_factory=list)  # in a dry run, the first of each source
@@ -120,15 +125,16 @@ class RequestRunner:
         if self._fatal_error:
             return
         error: Exception | None = None
-        token_count, result = 0, self._result
+        token_count, dropped_count, result = 0, 0, self._result
         try:
             completion, token_count = self._client.complete(request.prompt)
-            request.store_answer(completion)
+            dropped_count = request.store_answer(completion)
         except (RequestError, UnusableAnswerError) as caught:
             error = caught
         with self._lock:
             result.request_count += 1
             result.token_count += token_count
+            result.dropped_count += dropped_count
             self._failure_streak = 0 if error is None else self._failure_streak + 1
             if error is None:
                 result.answer_count += 1

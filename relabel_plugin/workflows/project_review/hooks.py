@@ -56,6 +56,11 @@ class ProjectDecisions:
         ]
         return compute_text_digest(msgspec.json.encode(entries).decode())
 
+    def compute_proposal_digest(self) -> str:
+        """Of what a language model found for the labels that the table lacks."""
+        entries = (e for document in self.document_ids for e in self._list_proposals(document))
+        return compute_text_digest(repr(sorted((e.subject.id, e.decision.label) for e in entries)))
+
     def apply_to_entities(self, document: str | int, entities: list[Record]) -> list[Record]:
         """For training. `entities` are a record's; a decided one gets `"verified": true`."""
         if (document := str(document)) not in self.document_ids:

@@ -41,14 +41,8 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with start_server(answer_correctly) as server:
-        yield server
-
-
-@pytest.fixture
 def annotate(run, server):
+    server.make_reply = answer_correctly
     defaults = {"base_url": server.url, "model": "tiny", "max_items": 12}
     return lambda directory=run, **options: relabel_plugin.annotate(directory, **defaults | options)
 
