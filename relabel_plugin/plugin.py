@@ -9,6 +9,7 @@ from allennlp.predictors import Predictor
 
 import relabel_plugin.relabeling.automatic
 import relabel_plugin.relabeling.clsc
+import relabel_plugin.relabeling.positive_unlabeled
 import relabel_plugin.relabeling.posterior
 import relabel_plugin.relabeling.soft_label
 import relabel_plugin.training.optimization

@@ -41,6 +41,7 @@ class Corpus(ABC):
     CHANGE_TYPES: ClassVar[tuple[str, ...]]  # the first is "none"
     NEGATIVE_LABELS: ClassVar[tuple[str, ...]] = ()  # the usual names of `negative_label`
     OMITS_NEGATIVES: ClassVar[bool] = False  # whether a file lists only the other examples
+    MIN_ISSUE_SCORE: ClassVar[float] = 0  # of the examples that label_issues.jsonl lists
 
     sentences: Sentences
     label_sets: list[tuple[str, ...]]
@@ -96,7 +97,7 @@ class Corpus(ABC):
         return self.get_passage_sentence_indices()[self.get_passage_indices(example_indices)[0]]
 
     def get_split_group_ids(self) -> IntArray:
-        """(examples,): examples with the same id must stay in one split."""
+        """(examples,): equal ids must stay in one split, and the id -1 in training."""
         return self.sentences.canonical_sentence_ids[self.get_passage_sentence_indices()]
 
     def get_link_ids(self) -> IntArray:
@@ -260,10 +261,11 @@ class Split:
 def split_train_dev(corpus: Corpus, fraction: float, max_size: int) -> tuple[IntArray, IntArray]:
     """The indices of the training and dev examples. The split does not depend on the seed."""
     group_ids = corpus.get_split_group_ids()
-    _, group_indices, sizes = np.unique(group_ids, return_inverse=True, return_counts=True)
+    ids, group_indices, sizes = np.unique(group_ids, return_inverse=True, return_counts=True)
     dev_size = min(int(fraction * len(corpus)), max_size)
     order = np.random.default_rng(0).permutation(len(sizes))
     order = order[sizes[order] <= max(dev_size // 4, 1)]  # no group may dominate the dev set
+    order = order[ids[order] >= 0]
     is_dev = np.isin(group_indices, order[np.cumsum(sizes[order]) <= dev_size])
     return np.flatnonzero(~is_dev), np.flatnonzero(is_dev)
 

@@ -22,6 +22,7 @@ class Edit(NamedTuple):
     mention_index: int | None = None  # `None` for a relation, or a span that the record lacks
     span: Span = (0, 0)  # of a mention that the record lacks, in the record's units
     is_entity: bool = True  # false if NER removes or rejects the span
+    fact: tuple[str, str, str] = ("", "", "")  # of `facts`: the head id, given label and tail id
 
     def list_labels(self) -> list[str]:
         return [*get_ancestors(self.label), self.label] if self.label else []

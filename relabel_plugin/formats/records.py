@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from relabel_plugin.formats import mention_records, relation_records
+from relabel_plugin.formats import fact_records, mention_records, relation_records
 from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.edits import MARKS, Edit
 from relabel_plugin.formats.output import Output
@@ -47,6 +47,11 @@ MENTION_FORMAT = _make_format(
     lambda source: any(isinstance(item.get("mentions"), list) for item in source.sample_objects),
     _fill_null_tokens,
     lambda item, edits, output: mention_records.edit_record(item, edits),
+)
+FACT_FORMAT = _make_format(
+    lambda source: {"text", "entities"} <= source.sample_keys,
+    lambda item: [item],
+    lambda item, edits, output: fact_records.edit_record(item, edits),
 )
 RELATION_FORMAT = _make_format(
     lambda source: "h" in source.sample_keys, relation_records.expand_bag_record, _edit_relations

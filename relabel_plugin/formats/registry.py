@@ -94,6 +94,9 @@ MENTION_FORMATS = CorpusFormats(
 NER_FORMATS = CorpusFormats(
     omit_keys(dict(MENTION_FORMATS.formats), _SINGLE_MENTION_NAMES), _describe_mention_mismatch
 )
+FACT_FORMATS = CorpusFormats(
+    {"records": records.FACT_FORMAT}, lambda _: "expected JSON lines with `text` and `entities`"
+)
 RELATION_FORMATS = CorpusFormats(
     {
         "brat": _adapt_format(brat.FORMAT, relation_documents),

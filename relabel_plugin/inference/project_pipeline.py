@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from relabel_plugin.formats.fact_records import group_entities
 from relabel_plugin.inference.entities import EntityFinder
-from relabel_plugin.inference.interim import predict_facts
 from relabel_plugin.inference.portable_model import PortableModel
 from relabel_plugin.inference.rescorer import Rescorer
 from relabel_plugin.io.records import Record
@@ -61,8 +61,7 @@ class ProjectPipeline:
     def add_model(self, task: str, run: RunDirectory) -> None:
         if not (run.archive_path.exists() or run.config_path.exists()):
             return
-        name = "relations" if task == "facts" else task
-        self.models[task] = PortableModel.from_path(run, name, str(run), *self._options)
+        self.models[task] = PortableModel.from_path(run, task, str(run), *self._options)
         vars(self).pop("_finder", None)
 
     def extract_batch(self, texts: Sequence[str]) -> list[Record]:
@@ -85,15 +84,14 @@ class ProjectPipeline:
         """For each text, the `relations` of its record and their embeddings."""
         if "facts" not in self.models:
             return [([], np.zeros((0, 0), np.float16)) for _ in texts]
-        results = predict_facts(self.models["facts"].get_predictor(), texts, entities, self.schema)
+        records = [
+            {"text": text, "entities": group_entities(mentions), "language": self.language}
+            for text, mentions in zip(texts, entities, strict=True)
+        ]
+        results = self.models["facts"].get_predictor().find_facts(records, min_score)
         return [
-            (
-                relations := [
-                    self._serialize_fact(f, mentions) for f in facts if f["score"] >= min_score
-                ],
-                np.zeros((len(relations), 0), np.float16),
-            )
-            for mentions, facts in zip(entities, results, strict=True)
+            (self._serialize_facts(facts, mentions), embeddings)
+            for mentions, (facts, embeddings) in zip(entities, results, strict=True)
         ]
 
     @cached_property
@@ -102,8 +100,12 @@ class ProjectPipeline:
         options: dict[str, Any] = {"language": self.language, "ignore_case": self._ignore_case}
         return EntityFinder(ner, self.knowledge_base, self.schema, **options)
 
-    def _serialize_fact(self, fact: Record, mentions: list[Record]) -> Record:
-        head, tail = (next(m for m in mentions if m["entity"] == fact[r]) for r in ("head", "tail"))
+    def _serialize_facts(self, facts: list[Record], mentions: list[Record]) -> list[Record]:
+        """An entity is named by its first mention."""
+        firsts = {str(mention["entity"]): mention for mention in reversed(mentions)}
+        return [self._serialize_fact(f, firsts[f["head"]], firsts[f["tail"]]) for f in facts]
+
+    def _serialize_fact(self, fact: Record, head: Record, tail: Record) -> Record:
         head_argument, tail_argument = (Argument(m["kb_ids"], m.get("value")) for m in (head, tail))
         return {
             "head": head["text"],

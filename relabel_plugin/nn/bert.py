@@ -95,6 +95,9 @@ class _Layer(nn.Module):
         query, key, value = (  # (sequences, heads, steps, head_dim)
             x.unflatten(2, (self._head_count, -1)).permute(1, 2, 0, 3) for x in (query, key, value)
         )
+        if not self.dropout.p:  # the fused kernel is faster on long sequences, without dropout
+            outputs = functional.scaled_dot_product_attention(query, key, value, ~is_padding)
+            return outputs.permute(2, 0, 1, 3).flatten(2)
         scores = (query @ key.mT).mul_(query.shape[3] ** -0.5).masked_fill_(is_padding, -torch.inf)
         # With whole SIMD vectors in every row, rounding does not depend on the bucket's length.
         step_count = scores.shape[3]

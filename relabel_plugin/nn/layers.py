@@ -43,10 +43,10 @@ class TokenDropout(msgspec.Struct, forbid_unknown_fields=True):
         return (is_entity & masks_entities) | (rng.random(len(is_entity)) < self.words)
 
 
-def replace_dropout_modules(network: nn.Module) -> None:
+def replace_dropout_modules(network: nn.Module, probability: float | None = None) -> None:
     for name, module in list(network.named_modules()):
-        if type(module) is nn.Dropout:
-            network.set_submodule(name, Dropout(module.p))
+        if isinstance(module, nn.Dropout):
+            network.set_submodule(name, Dropout(module.p if probability is None else probability))
 
 
 def make_xavier_linear(input_dim: int, output_dim: int) -> nn.Linear:

@@ -44,6 +44,7 @@ class Network(nn.Module, Component, namespace="networks"):
 
     TASK_NAME: ClassVar[str]
     INFERENCE_BATCH_SIZE = 512
+    COUNTS_BATCH_IN_GROUPS = False  # whether `batch_size` counts those of `get_batch_group_ids`
     format_version: Tensor
     negative_label: str | None = None  # the class that stands for no label: NA, or O in NER
     language = DEFAULT_LANGUAGE  # of the training corpus
@@ -81,6 +82,10 @@ class Network(nn.Module, Component, namespace="networks"):
     def get_batch_group_ids(self, split: Split) -> IntArray | None:
         """(examples of `split`,): equal for examples that are cheaper to compute in one batch."""
         return None
+
+    def choose_epoch_count(self, split: Split) -> int:
+        """The default: from 8 to 20, for about 700,000 examples in total."""
+        return min(max(round(700_000 / len(split.example_indices)), 8), 20)
 
     def fit_corpus(self, corpus: Any) -> None:
         """Called before training, to store the statistics of the corpus that prediction needs."""

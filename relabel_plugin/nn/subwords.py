@@ -27,6 +27,7 @@ from relabel_plugin.nn.segments import Segments, to_device
 
 _MAX_SUBWORDS_PER_WORD = 16
 _MAX_STATE_RMS = 2.0
+_LONG_SEQUENCE_LENGTH = 128  # above it, attention to padding costs more than a further call
 
 
 class SubwordInputs(NamedTuple):
@@ -87,6 +88,8 @@ class SubwordEmbedder(Embedder):
 
         positions, device = concatenate_ranges(np.zeros_like(lengths), lengths), self.device
         call_cost, multiple = (200, 4) if isinstance(self.encoder, Bert) else (100, 8)
+        if lengths.mean() > _LONG_SEQUENCE_LENGTH:
+            call_cost, multiple = 20, 1
         return SubwordInputs(
             to_device(input_ids, device),
             to_device(marker_ids, device),

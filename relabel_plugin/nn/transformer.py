@@ -34,6 +34,9 @@ class TransformerEmbedder(SubwordEmbedder):
         all layers, and a learned marker is added to the entities' input embeddings.
     cased: choose a default model that distinguishes upper and lower case.
     dropout: applied to the output.
+    encoder_dropout: replaces the probability of the encoder's own dropout layers.
+    marker_count: the number of values of `TokenBatch.entity_marker_ids`.
+    top_layer_count: of the layers that a fine-tuned encoder averages, if not all.
     """
 
     def __init__(
@@ -44,6 +47,9 @@ class TransformerEmbedder(SubwordEmbedder):
         frozen: bool = False,
         cased: bool = False,
         dropout: float = 0.0,
+        encoder_dropout: float | None = None,
+        marker_count: int = 4,
+        top_layer_count: int | None = None,
     ) -> None:
         self._weights_path = path = directory / "encoder.th"
         is_stored = training_words is None or (frozen and path.exists())
@@ -59,16 +65,18 @@ class TransformerEmbedder(SubwordEmbedder):
         super().__init__(encoder, tokenizer)
         self.is_fine_tuned, self.part_count = not frozen, 3 if frozen else 1
         self.output_dim = self.part_count * encoder.config.hidden_size
-        self.dropout = Dropout(dropout)
+        self.dropout, self._first_layer = Dropout(dropout), -(top_layer_count or 0)
         if frozen:
             encoder.load_state_dict(torch.load(path, "cpu", weights_only=True))
             vars(self)["encoder"] = encoder.eval().requires_grad_(False)  # not a submodule
         else:
             self.encoder = encoder
-            replace_dropout_modules(encoder.train())
+            replace_dropout_modules(encoder.train(), encoder_dropout)
             # The subword embeddings are half of a small encoder, and a step updates few of them.
             dim = encoder.get_input_embeddings().requires_grad_(False).embedding_dim
-            self.register_parameter(_MARKER_EMBEDDINGS, nn.Parameter(torch.zeros(4, dim)))
+            self.register_parameter(
+                _MARKER_EMBEDDINGS, nn.Parameter(torch.zeros(marker_count, dim))
+            )
 
     def forward(self, inputs: SubwordInputs) -> Tensor:  # (tokens, output_dim)
         if not self.is_fine_tuned:
@@ -93,7 +101,7 @@ class TransformerEmbedder(SubwordEmbedder):
 
     def _combine_layers(self, layers: Sequence[Tensor]) -> Tensor:
         if self.is_fine_tuned:
-            return super()._combine_layers(layers)
+            return super()._combine_layers(layers[self._first_layer :])
         middle = len(layers) // 2
         parts = layers[:1], layers[1 : middle + 1], layers[middle + 1 :] or layers[-1:]
         return torch.cat(list(map(super()._combine_layers, parts)), -1)

@@ -14,7 +14,7 @@ from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.io.files import read_json
 from relabel_plugin.nn.determinism import use_host_seed
-from relabel_plugin.nn.embedders import WordEmbedder
+from relabel_plugin.nn.embedders import Embedder, WordEmbedder
 from relabel_plugin.nn.feature_cache import FeatureCache, PassageFeatureCache
 from relabel_plugin.nn.features import FeatureEncoder
 from relabel_plugin.nn.segments import Segments
@@ -113,8 +113,14 @@ class NoiseEstimator(LabelEstimator):
         has_lexicon = type(network.embedder) is WordEmbedder and not network.features
         return has_lexicon and packages <= {"relabel_plugin", "torch"}
 
+    def get_embedder(self, corpus: Corpus) -> Embedder:
+        """The source of the features, if the network has none."""
+        return self.network.embedder
+
     def _build_features(self, corpus: Corpus) -> FeatureCache:
-        encoder = FeatureEncoder(self.network.embedder, self.network.precision, hashes_words=True)
+        encoder = FeatureEncoder(
+            self.get_embedder(corpus), self.network.precision, hashes_words=True
+        )
         features = PassageFeatureCache(
             encoder, self.network.get_passages, self.settings.feature_dim
         )

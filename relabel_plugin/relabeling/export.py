@@ -71,11 +71,12 @@ class Corrections:
         return NewLabels(self.corpus, assigned, self.reviewed_labels, self._inferred_indices)
 
     def iter_label_issues(self) -> Iterator[Record]:
-        """One record per example, in descending order of issue score."""
+        """In descending order of issue score, down to `Corpus.MIN_ISSUE_SCORE`."""
         scores = np.array([self.confidences, self.suggested_probabilities], np.float64)
         confidences, probabilities = scores.round(5)
         issue_scores = self.issue_scores.astype(np.float64).round(7)
-        for index in np.argsort(-self.issue_scores, kind="stable").tolist():
+        order = np.argsort(-self.issue_scores, kind="stable")
+        for index in order[~(self.issue_scores[order] < self.corpus.MIN_ISSUE_SCORE)].tolist():
             example = self.corpus.serialize_example(index)
             given_label = example["given"][0]
             example |= {

@@ -16,6 +16,8 @@ from relabel_plugin.runs.run_directory import RunDirectory
 class Scorer(ABC):
     """`outputs` are the concatenated results of `select_outputs` for the examples of `split`."""
 
+    TUNES_ON_NOISY_LABELS = False  # whether a dev set from the training file also tunes decoding
+
     def __init__(self, network: Any) -> None:
         self.network = network
 

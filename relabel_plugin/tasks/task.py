@@ -21,7 +21,7 @@ class Task:
     name: str  # in commands, and of the recommended config
     package: str  # under `tasks`; also the registered name of its AllenNLP reader and predictor
     parser: str  # the `CorpusParser` in the package's `formats` module
-    labeler: str  # the `Labeler` in its `labeler` module
+    labeler: str | None  # the `Labeler` in its `labeler` module, for `relabel align`
     predictor: str  # the `Predictor` in its `predictor` module
     scorer: str  # the `Scorer` in its `scorer` module
     metric_titles: dict[str, str]  # the headline metrics
@@ -38,6 +38,8 @@ class Task:
         return Factory.from_config(self.load_parser_class(), options, "dataset_reader").build()
 
     def load_labeler_class(self) -> Any:
+        if self.labeler is None:
+            raise InputError(f"the corpus of the task {self.name} is written by `relabel build`")
         return resolve_name(f"{__package__}.{self.package}.labeler:{self.labeler}")
 
     def load_predictor_class(self) -> Any:
@@ -89,6 +91,16 @@ TASKS = {
             scorer="NerScorer",
             estimator="SpanEstimator",
             metric_titles={"f1": "F1", "precision": "Precision", "recall": "Recall"},
+        ),
+        Task(
+            name="facts",
+            package="facts",
+            parser="FactParser",
+            labeler=None,  # `relabel build` writes its corpus
+            predictor="FactPredictor",
+            scorer="FactScorer",
+            estimator="PairEstimator",
+            metric_titles={"auc": "AUC", "max_f1": "Best F1", "p@100": "P@100"},
         ),
     )
 }

@@ -81,7 +81,9 @@ def find_relabeler_config(config: Mapping[str, Any]) -> Any:
 
 def _check_sample_paths(sample: Mapping[str, str], config: Mapping[str, Any]) -> None:
     paths = {"dev": config.get("validation_data_path"), "test": config.get("test_data_path")}
-    if user_paths := {name: path for name, path in paths.items() if path and path != sample[name]}:
+    if user_paths := {
+        name: path for name, path in paths.items() if path and path != sample.get(name)
+    }:
         options = " ".join(f"--{name} {path}" for name, path in user_paths.items())
         raise InputError(
             "this run would train on the bundled sample and evaluate on your files; set "

@@ -49,9 +49,8 @@ class BatchLoader(DataLoader):
         self.split = split
         self.batch_size = batch_size
         self.group_ids: IntArray | None = None  # shuffling keeps each group together
-        self._shuffle = shuffle
-        # A last batch below `min_size` is merged into the previous one.
-        self._split_points = np.arange(batch_size, size - min_size + 1, batch_size)
+        self.counts_groups = False  # whether `batch_size` counts groups, not examples
+        self._shuffle, self._min_size = shuffle, min_size
         self._seed = torch.initial_seed()
         self._epoch = 0  # recovery replays the finished epochs, which restores it
         self._device = torch.device("cpu")
@@ -68,18 +67,18 @@ class BatchLoader(DataLoader):
             return cls(reader.read_evaluation_split(data_path), batch_size)
 
     def __len__(self) -> int:
-        return len(self._split_points) + 1
+        return len(self._find_split_points(np.arange(len(self.split.example_indices)))) + 1
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         rng, rank = np.random.default_rng([self._seed, self._epoch]), get_rank()
         self._epoch += 1
-        order = self.split.example_indices
+        order = np.arange(len(self.split.example_indices))
         if self._shuffle and self.group_ids is not None:
             groups, group_indices = np.unique(self.group_ids, return_inverse=True)
             order = order[rng.permutation(len(groups))[group_indices].argsort(kind="stable")]
         elif self._shuffle:
             order = rng.permutation(order)
-        for indices in np.split(order, self._split_points):
+        for indices in np.split(self.split.example_indices[order], self._find_split_points(order)):
             shards = np.array_split(indices, get_world_size())
             batch = Batch(
                 split=self.split,
@@ -90,6 +89,13 @@ class BatchLoader(DataLoader):
                 seed=int(rng.integers(2**31)) + rank,
             )
             yield {"batch": batch}
+
+    def _find_split_points(self, order: IntArray) -> IntArray:
+        """A last batch below the minimum size is merged into the previous one."""
+        starts = np.arange(len(order))
+        if self.counts_groups and self.group_ids is not None:
+            starts = np.flatnonzero(np.diff(self.group_ids[order], prepend=-1))
+        return starts[self.batch_size : len(starts) - self._min_size + 1 : self.batch_size]
 
     @cached_property
     def label_table(self) -> LabelTable:

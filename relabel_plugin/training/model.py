@@ -92,7 +92,7 @@ class TaskModel(Model):
         indices, outputs = map(np.concatenate, zip(*batches, strict=True))
         order = indices.argsort()
         split = replace(self._evaluated_split, example_indices=indices[order])
-        if self.tunes_decoding and not split.is_noisy:
+        if self.tunes_decoding and (self.task_scorer.TUNES_ON_NOISY_LABELS or not split.is_noisy):
             self.task_scorer.tune_decoding(split, outputs[order])
         metrics = self.task_scorer.evaluate_split(split, outputs[order])
         if not self.tunes_decoding:  # `allennlp evaluate` logs them only with --output-file

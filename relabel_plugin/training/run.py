@@ -139,6 +139,7 @@ class TrainingRun(TrainModel):
         batch_size = data_loader.batch_size or choose_batch_size(example_count)
         train_loader = BatchLoader(data.train, batch_size, data_loader.shuffle, is_training=True)
         train_loader.group_ids = network.get_batch_group_ids(data.train)
+        train_loader.counts_groups = network.COUNTS_BATCH_IN_GROUPS
         train_loader.index_with(vocab)
         dev_loader = None
         if data.dev is not None:
@@ -148,7 +149,7 @@ class TrainingRun(TrainModel):
             dev_loader.index_with(vocab)
         defaults = {}
         if config["trainer"].get("num_epochs") is None:
-            defaults["num_epochs"] = choose_epoch_count(example_count)
+            defaults["num_epochs"] = network.choose_epoch_count(data.train)
         if "run_confidence_checks" not in config["trainer"]:
             defaults["run_confidence_checks"] = False  # they reject NFETC's bias before batch norm
         relabel_trainer = trainer.construct(
@@ -240,8 +241,3 @@ def _select_device(config: dict[str, Any], local_rank: int) -> torch.device:
 def choose_batch_size(example_count: int) -> int:
     """A power of two from 32 to 512 that gives about 100 steps per epoch."""
     return min(max(2 ** round(math.log2(example_count / 100)), 32), 512)
-
-
-def choose_epoch_count(example_count: int) -> int:
-    """From 8 to 20, for about 700,000 examples in total."""
-    return min(max(round(700_000 / example_count), 8), 20)

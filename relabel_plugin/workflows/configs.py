@@ -17,7 +17,7 @@ from relabel_plugin.training.configuration import resolve_config
 FilePath = str | os.PathLike[str]
 
 COMPARED_RELABELERS = ("none", "automatic", "soft_label", "posterior")  # by default
-RELABELERS = (*COMPARED_RELABELERS, "clsc")
+RELABELERS = (*COMPARED_RELABELERS, "clsc", "positive_unlabeled")
 _CONFIG_DIRECTORY = Path(str(files("relabel_plugin.training_configs")))
 _PATH_ARGUMENTS = ("train", "dev", "test", "verified", "vectors", "type_mapping")
 
@@ -50,6 +50,7 @@ class ConfigArguments(TypedDict, total=False):
     max_set_aside: float
     type_mapping: dict[str, str] | FilePath
     na_label: str
+    schema: dict[str, Any]
     dev_share: float
 
 

@@ -33,14 +33,16 @@ function(base) function(
   type_mapping=null,
   na_label=null,
   dev_share=null,
+  schema=null,
 )
   assert std.length(std.prune([vectors, transformer, pretrained])) <= 1 : 'give only one of vectors, transformer and pretrained';
-  assert pretrained == null || pretrained == 'none' || 'on_pretrained' in base : 'pretrained requires the config typing, relations or ner';
+  assert pretrained == null || pretrained == 'none' || 'on_pretrained' in base : 'pretrained requires the config typing, relations, ner or facts';
   assert devices == null || std.isArray(devices) && devices != [] : 'devices must be a list of GPU indices, with -1 for a CPU process';
   assert std.isObject(relabeler_options) : 'relabeler_options must be an object';
+  local sampleNames = std.get(base, 'sample_names', { train: 'train', dev: 'dev', test: 'test' });
   local sample = {
-    [split]: '%s../../fixtures/%s/%s.jsonl' % [libDirectory, base.task, split]
-    for split in ['train', 'dev', 'test']
+    [split]: '%s../../fixtures/%s/%s.jsonl' % [libDirectory, base.task, sampleNames[split]]
+    for split in std.objectFields(sampleNames)
   };
   local requestsPretrained = pretrained != null && pretrained != 'none';
   local defaultsToPretrained = 'on_pretrained' in base && pretrained == null && vectors == null && transformer == null;
@@ -64,7 +66,7 @@ function(base) function(
     {
       type: 'relabel',
       train_data_path: withDefault(train, sample.train),
-      validation_data_path: if usesSample then withDefault(dev, sample.dev) else dev,
+      validation_data_path: if usesSample then withDefault(dev, std.get(sample, 'dev')) else dev,
       test_data_path: if usesSample then withDefault(test, sample.test) else test,
       [if verified != null then 'verified_path']: verified,
       [if feature_cache != null then 'feature_cache']: feature_cache,
@@ -79,6 +81,7 @@ function(base) function(
         tag_column: tag_column,
         max_set_aside: max_set_aside,
         type_mapping: type_mapping,
+        schema: schema,
       }),
       data_loader: dropNulls({ type: 'relabel', batch_size: recipe.batch_size }),
       vocabulary: { type: 'empty' },  // the run fills it, from the training examples only

@@ -7,7 +7,7 @@ import numpy as np
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike, read_lines, write_atomically
 from relabel_plugin.io.plots import plot_lines
-from relabel_plugin.tasks.relations.metrics import Curve
+from relabel_plugin.tasks.curve import Curve
 
 
 def write_curve(path: PathLike, curve: Curve) -> None:

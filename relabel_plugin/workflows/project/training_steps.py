@@ -12,7 +12,6 @@ import msgspec
 from relabel_plugin.errors import InputError
 from relabel_plugin.inference.entities import EntityFinder
 from relabel_plugin.inference.extractor import batch_documents
-from relabel_plugin.inference.interim import iter_rows
 from relabel_plugin.io.files import read_json, write_json, write_json_lines
 from relabel_plugin.io.records import Record
 from relabel_plugin.text.document import Document
@@ -103,7 +102,7 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
         usage.trained_until = decisions.latest_time
         if not usage.trained and schema.relations.keys() <= _list_table_labels(context):
             raise InputError(_explain_empty_corpus(context, bool(usage.excluded)))
-        write_json_lines(corpus_path, (row for r in records for row in iter_rows(r, schema)))
+        write_json_lines(corpus_path, records)
         write_json(usage_path, usage)
 
     inputs = context.get_entity_inputs() | {"training documents": sample.selected}
@@ -117,7 +116,8 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
     context.runner.run_step("Labelling facts from the table", inputs, outputs, write_corpus)
     arguments = None
     if read_json(context.runner.locate_output(project.row_usage_path))["trained"]:
-        arguments = {"pretrained": config.pretrained, "dev_share": 0, "epochs": 8}
+        arguments = {"pretrained": config.pretrained, "language": config.language}
+        arguments["schema"] = msgspec.to_builtins(schema.relations)
         arguments |= config.training.facts
     title = "Training the facts model"
     _train_on_corpus(context, "facts", title, project.facts_corpus_path, arguments)
@@ -136,7 +136,7 @@ def _train_on_corpus(
         else:
             options = {"seed": seed, **arguments, "train": corpus}
             train_model(
-                "relations" if task == "facts" else task,
+                task,
                 options,
                 context.device,
                 context.verbose,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn_metrics
 
-from relabel_plugin.tasks.relations.metrics import Curve
+from relabel_plugin.tasks.curve import Curve
 
 
 def test_curve_matches_reference_values():

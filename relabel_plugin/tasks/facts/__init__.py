@@ -1,0 +1,1 @@
+"""Relation extraction between the entities of a whole document."""
