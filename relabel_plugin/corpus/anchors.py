@@ -61,9 +61,9 @@ def locate_in_documents(
     """
     names = [r.get_document_id() for r in references]
     indices: dict[str | None, list[int]] = {name: [] for name in names if name is not None}
-    for index, (name, _) in sentences.origins.items() if indices else ():
-        if name in indices:
-            indices[name].append(index)
+    for index, (document, _) in sentences.origins.items() if indices else ():
+        if document in indices:
+            indices[document].append(index)
     documents = {name: _DocumentIndex(sentences, own) for name, own in indices.items()}
     located = []
     for name, reference in zip(names, references, strict=True):

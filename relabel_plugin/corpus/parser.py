@@ -14,9 +14,9 @@ from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
 from relabel_plugin.formats.base import CorpusFormats
 from relabel_plugin.formats.class_labels import read_tag_names
 from relabel_plugin.formats.edits import Edit
-from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.files import PathLike
-from relabel_plugin.io.records import Record, iter_valid_records
+from relabel_plugin.io.records import Parsed, Record, iter_valid_records, parse_items
 from relabel_plugin.text.language import (
     DEFAULT_LANGUAGE,
     check_language,
@@ -130,7 +130,8 @@ class CorpusParser(ABC):
         for line_number, record in iter_valid_records(path, self.parse_source(source)):
             if "language" in record and (language := parse_language(record["language"], "")):
                 languages[language] += 1
-            index = len(builder.sentences)
+            origin = get_origin(record) if "id" in record or "document" in record else None
+            index = len(builder.sentences) if origin else 0
             try:
                 builder.add_record(line_number, record)
                 if len(builder.labels) > MAX_LABEL_COUNT:
@@ -139,7 +140,7 @@ class CorpusParser(ABC):
                     )
             except MalformedRecordError as error:
                 raise InputError(f"{path}:{line_number}: {error}") from None
-            if (origin := get_origin(record)) and len(builder.sentences) > index:
+            if origin and len(builder.sentences) > index:  # a skipped record has no sentence
                 origins[index] = origin
         corpus = builder.build()
         corpus.sentences.origins = origins

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 from relabel_plugin.errors import InputError, MalformedRecordError, check_choice
 from relabel_plugin.formats.edits import DocumentEdits, Edit
 from relabel_plugin.formats.output import Change, Output
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.files import BINARY_FORMATS
-from relabel_plugin.io.records import Record
+from relabel_plugin.io.records import Parsed, Record
 from relabel_plugin.text.document import Document
 
 Item = TypeVar("Item")

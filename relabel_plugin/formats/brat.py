@@ -13,8 +13,9 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.formats.base import DocumentFormat
 from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.files import open_input, write_atomically
+from relabel_plugin.io.records import Parsed
 from relabel_plugin.text import format_1
 from relabel_plugin.text.document import Document, Fact, Mention
 

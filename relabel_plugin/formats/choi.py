@@ -8,7 +8,6 @@ from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.edits import Edit
 from relabel_plugin.formats.mention_documents import iter_tokenized
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import parse_items
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 
 
@@ -42,7 +41,7 @@ def _edit_line(item: Record, edits: list[Edit], output: Output) -> None:
 
 FORMAT = RecordFormat(
     lambda source: "mention_span" in source.sample_keys,
-    lambda source: parse_items(source.read_objects(), _parse_line),
+    lambda source: source.parse_objects(_parse_line),
     lambda records, output: output.write_objects(_encode_lines(records, output)),
     lambda source, edits, output: output.rewrite_objects(source, edits, _edit_line),
 )

@@ -11,7 +11,7 @@ from relabel_plugin.formats.edits import Edits
 from relabel_plugin.formats.mention_documents import iter_tokenized
 from relabel_plugin.formats.mention_records import OUTSIDE
 from relabel_plugin.formats.output import Output, make_line_writer
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.formats.tags import (
     TagScheme,
     decode_tags,
@@ -20,7 +20,7 @@ from relabel_plugin.formats.tags import (
     is_valid_tag,
     split_tag,
 )
-from relabel_plugin.io.records import Record, quote_tsv_cell, split_tsv_line
+from relabel_plugin.io.records import Parsed, Record, quote_tsv_cell, split_tsv_line
 
 _DOCUMENT_START = "-DOCSTART-"
 _CHUNK_TYPES = frozenset("NP VP PP ADJP ADVP SBAR PRT CONJP INTJ LST UCP NC VC PC".split())

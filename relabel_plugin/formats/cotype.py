@@ -7,7 +7,7 @@ import msgspec
 from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.edits import Edit
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Source, parse_items
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.records import Record, omit_keys, validate_record
 
 
@@ -39,7 +39,7 @@ def _edit_line(item: Record, edits: list[Edit], output: Output) -> None:
 
 FORMAT = RecordFormat(
     lambda source: "relationMentions" in source.sample_keys,
-    lambda source: parse_items(source.read_objects(), partial(_parse_line, source)),
+    lambda source: source.parse_objects(partial(_parse_line, source)),
     None,
     lambda source, edits, output: output.rewrite_objects(source, edits, _edit_line),
 )

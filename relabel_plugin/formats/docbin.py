@@ -7,8 +7,9 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.formats.base import DocumentFormat
 from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.files import write_atomically
+from relabel_plugin.io.records import Parsed
 from relabel_plugin.text.document import Document, Mention
 
 _SPAN_GROUP = "sc"  # the default key of spaCy's span categorizer

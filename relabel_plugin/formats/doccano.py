@@ -4,8 +4,7 @@ doccano counts UTF-16 code units, as a browser does, or grapheme clusters if the
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -18,8 +17,8 @@ from relabel_plugin.formats.base import DocumentFormat
 from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.json_documents import encode_documents, omit_removed, read_documents
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source
-from relabel_plugin.io.records import Record, omit_keys, validate_record
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, Record, omit_keys, validate_record
 from relabel_plugin.text.document import Document, Fact, Mention
 from relabel_plugin.text.offsets import OffsetMap, detect_offset_map, is_plausible
 
@@ -97,19 +96,18 @@ def _infer_project(source: Source) -> _Project:
         is_used = any(item[key] or "Comments" in item for item in examples)
         return is_used, len(examples), list(examples[0]).index(key) if examples else 0
 
-    project, balance = _Project(sorted(_SPAN_LIST_KEYS, key=rank_key, reverse=True)), 0
-    for item in items:
+    def compare_counts(item: Record) -> Iterator[int]:
+        """For each span that falls between words: 1 if counted in graphemes, -1 otherwise."""
         text, key = _get_text(item), project.find_span_list_key(item)
         if key and isinstance(text, str) and (not text.isascii() or "\r" in text):
-            with suppress(MalformedRecordError):  # reported with its line when it is read
-                spans = _list_offsets(_parse_entities(item[key]))
-                graphemes = _GraphemeOffsetMap(text)
-                code_units = detect_offset_map(text, spans, "utf16")
-                for sign, offsets in ((1, graphemes), (-1, code_units)):
-                    for start, end in (map(offsets.to_index, span[:2]) for span in spans):
-                        is_aligned = graphemes.is_boundary(start) and graphemes.is_boundary(end)
-                        balance += sign * (is_aligned and is_plausible(text, start, end, None))
-    return project._replace(counts_graphemes=balance > 0)
+            spans, graphemes = _list_offsets(_parse_entities(item[key])), _GraphemeOffsetMap(text)
+            for sign, offsets in ((1, graphemes), (-1, detect_offset_map(text, spans, "utf16"))):
+                for start, end in (map(offsets.to_index, span[:2]) for span in spans):
+                    is_aligned = graphemes.is_boundary(start) and graphemes.is_boundary(end)
+                    yield sign * (is_aligned and is_plausible(text, start, end, None))
+
+    project = _Project(sorted(_SPAN_LIST_KEYS, key=rank_key, reverse=True))
+    return project._replace(counts_graphemes=sum(source.parse_sample(compare_counts)) > 0)
 
 
 def _parse_entities(spans: list[Any]) -> list[_Entity]:

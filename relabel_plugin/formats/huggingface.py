@@ -8,9 +8,9 @@ from relabel_plugin.formats.class_labels import TAG_COLUMNS, ClassLabels
 from relabel_plugin.formats.edits import Edit, Edits
 from relabel_plugin.formats.mention_documents import RECORD_KEYS, iter_tokenized
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.formats.source import Source
 from relabel_plugin.formats.tags import TagScheme, decode_tags, has_prefixed_tag, is_valid_tag
-from relabel_plugin.io.records import Record, omit_keys
+from relabel_plugin.io.records import Parsed, Record, omit_keys
 
 _TOKEN_COLUMNS = ("tokens", "words")
 
@@ -59,7 +59,7 @@ def _find_columns(source: Source) -> tuple[str, str] | None:
 
 
 def _read(source: Source) -> Parsed[Record]:
-    return parse_items(source.read_objects(), _Dataset(source).make_records)
+    return source.parse_objects(_Dataset(source).make_records)
 
 
 def _write(records: Iterable[Record], output: Output) -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from relabel_plugin.errors import MalformedRecordError
 from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source, parse_items
-from relabel_plugin.io.records import Record, iter_valid_records
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, Record, iter_valid_records, parse_items
 from relabel_plugin.text import format_1
 from relabel_plugin.text.document import Document
 

@@ -16,8 +16,8 @@ from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.hierarchy import select_terminal_labels
 from relabel_plugin.formats.json_documents import Grouping, encode_documents, read_documents
 from relabel_plugin.formats.output import UNTYPED_LABEL, Output
-from relabel_plugin.formats.source import Parsed, Source
-from relabel_plugin.io.records import Record, omit_keys, validate_record
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, Record, omit_keys, validate_record
 from relabel_plugin.text import format_1
 from relabel_plugin.text.document import Document, Fact, Mention
 

@@ -112,23 +112,18 @@ def _parse_task(item: Record, source: Source) -> Document | None:
     pairs = zip(task.spans or (), item.get("spans") or (), strict=True)
     accepted = [(span, given) for span, given in pairs if _is_accepted(given)]
     source.unread["spans that were not accepted"] += len(task.spans or ()) - len(accepted)
-    spans = [span for span, _ in accepted]
-    mentions = [
-        Mention(s.start, s.end, [s.label] if s.label else [], omit_keys(given, _SPAN_KEYS))
-        for s, given in accepted
-    ]
-    document = Document(
-        item.get("id", ""), task.text, omit_keys(item, _TASK_KEYS), mentions=mentions
-    )
-    indices: dict[tuple, int | str] = {
-        (span.start, span.end): index for index, span in enumerate(spans)
-    }
+    document = Document(item.get("id", ""), task.text, omit_keys(item, _TASK_KEYS))
+    indices: dict[tuple, int | str] = {}
+    for index, (span, given) in enumerate(accepted):
+        labels, metadata = [span.label] if span.label else [], omit_keys(given, _SPAN_KEYS)
+        document.mentions.append(Mention(span.start, span.end, labels, metadata))
+        indices[span.start, span.end] = index
     for relation in task.relations or ():
         # A relation may attach to a token that is not in `spans`.
         ends = relation.head_span, relation.child_span
         head, tail = (indices.get((span.start, span.end), "") if span else "" for span in ends)
         document.facts.append(Fact(head, tail, relation.label))
-    names = [span.text for span in spans]
+    names = [span.text for span, _ in accepted]
     return document.resolve_offsets(names) if any(names) else document
 
 

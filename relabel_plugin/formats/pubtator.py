@@ -8,7 +8,8 @@ from relabel_plugin.errors import MalformedRecordError
 from relabel_plugin.formats.base import DocumentFormat
 from relabel_plugin.formats.edits import DocumentEdits
 from relabel_plugin.formats.output import Output, make_line_writer
-from relabel_plugin.formats.source import Parsed, Source, parse_items
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, parse_items
 from relabel_plugin.text.document import Document, Fact, Mention
 
 _TEXT_LINE = re.compile(r"([^|\t]+)\|([ta])\|(.*)")

@@ -6,7 +6,7 @@ from relabel_plugin.formats import fact_records, mention_records, relation_recor
 from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.edits import MARKS, Edit
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Source, parse_items
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.records import Record
 
 _EDITED_KEYS = ("relation", "original_relation", *MARKS)
@@ -36,7 +36,7 @@ def _edit_relations(item: Record, edits: list[Edit], output: Output) -> None:
 def _make_format(detect: Callable[[Source], bool], parse: Callable, edit: Callable) -> RecordFormat:
     return RecordFormat(
         detect,
-        lambda source: parse_items(source.read_objects(), parse),
+        lambda source: source.parse_objects(parse),
         lambda records, output: output.write_objects(records),
         lambda source, edits, output: output.rewrite_objects(source, edits, edit, False),
         stores_marks=True,

@@ -27,8 +27,8 @@ from relabel_plugin.formats import (
 from relabel_plugin.formats.base import CorpusFormats, DocumentFormat, RecordFormat
 from relabel_plugin.formats.edits import Edits
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source, parse_items
-from relabel_plugin.io.records import Record, iter_valid_records, omit_keys
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, Record, iter_valid_records, omit_keys, parse_items
 
 # Of typing only: in NER, an unmarked token is a negative example.
 _SINGLE_MENTION_NAMES = ("choi", "shimaoka", "windowed")

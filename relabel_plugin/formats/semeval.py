@@ -12,8 +12,8 @@ from relabel_plugin.formats.base import RecordFormat
 from relabel_plugin.formats.edits import Edits
 from relabel_plugin.formats.output import Output, make_line_writer
 from relabel_plugin.formats.relation_documents import iter_occurrences
-from relabel_plugin.formats.source import Parsed, Source
-from relabel_plugin.io.records import ParsedLine, Record
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import Parsed, ParsedLine, Record
 
 _SENTENCE_LINE = re.compile(r'\s*(\d+)[\t ]+"(.*)"\s*')
 _MARK = re.compile(r"</?e[12]>")
@@ -41,7 +41,7 @@ def _parse_sentence(example_id: str, marked_text: str) -> Record | MalformedReco
 
 def _read(source: Source) -> Parsed[Record]:
     """The test file has no lines for the relations."""
-    example: list[ParsedLine] = []  # the last one, until its lines end
+    example: list[ParsedLine] = []  # the current one
     record: Record | None = None
     for line_number, line in source.read_lines():
         if match := _SENTENCE_LINE.fullmatch(line):

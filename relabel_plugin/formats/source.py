@@ -1,19 +1,21 @@
 """A labelled file that is being read: its first lines for detection, then its lines or objects."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
 
 from relabel_plugin.errors import InputError, MalformedRecordError
 from relabel_plugin.io import parquet
 from relabel_plugin.io.files import PathLike, detect_binary_format
 from relabel_plugin.io.records import (
     NumberedLines,
+    Parsed,
     Record,
+    Schema,
+    parse_items,
     parse_json_lines,
     read_first_lines,
     read_lines_or_items,
@@ -21,9 +23,6 @@ from relabel_plugin.io.records import (
 from relabel_plugin.text import format_1
 
 SAMPLE_SIZE = 200
-
-Result = TypeVar("Result")
-Parsed = Iterator[tuple[int, Result | MalformedRecordError]]  # each with its line number
 
 
 @dataclass
@@ -108,17 +107,13 @@ class Source:
             return enumerate(parquet.read_rows(self.path), 1)
         return parse_json_lines(self.read_lines())
 
-    def parse_lines(self, parse_line: Callable[[str], Iterable[Result]]) -> Parsed[Result]:
-        return parse_items((x for x in self.read_lines() if not x[1].isspace()), parse_line)
+    def parse_lines(self, parse: Callable[[str], Iterable[Schema]]) -> Parsed[Schema]:
+        return parse_items(self.read_lines(), lambda line: () if line.isspace() else parse(line))
 
+    def parse_objects(self, parse: Callable[[Record], Iterable[Schema]]) -> Parsed[Schema]:
+        return parse_items(self.read_objects(), parse)
 
-def parse_items(items: Parsed[Any], parse: Callable[[Any], Iterable[Result]]) -> Parsed[Result]:
-    """Each item's results, or the `MalformedRecordError` that it is or that `parse` raises."""
-    for line_number, item in items:
-        try:
-            if isinstance(item, MalformedRecordError):
-                raise item
-            for result in parse(item):
-                yield line_number, result
-        except MalformedRecordError as error:
-            yield line_number, error
+    def parse_sample(self, parse: Callable[[Record], Iterable[Schema]]) -> list[Schema]:
+        """Without the malformed objects, which are reported with their lines when they are read."""
+        results = parse_items(enumerate(self.sample_objects), parse)
+        return [result for _, result in results if not isinstance(result, MalformedRecordError)]

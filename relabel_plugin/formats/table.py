@@ -16,10 +16,10 @@ from relabel_plugin.formats.edits import MARKS, Edit, Edits
 from relabel_plugin.formats.mention_documents import RECORD_KEYS
 from relabel_plugin.formats.output import Output
 from relabel_plugin.formats.relation_documents import count_moved_spans, iter_occurrences
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io import parquet, workbook
 from relabel_plugin.io.files import encode_csv, open_input, open_output
-from relabel_plugin.io.records import Record, omit_keys
+from relabel_plugin.io.records import Parsed, Record, omit_keys
 from relabel_plugin.io.table import Table, normalize_column_name, open_tables, unescape_cell
 from relabel_plugin.text import format_1
 

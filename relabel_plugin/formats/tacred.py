@@ -4,7 +4,6 @@ The original's spans include their end. Those of its Hugging Face dataset exclud
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,15 @@ from relabel_plugin.formats.class_labels import ClassLabels
 from relabel_plugin.formats.edits import Edit, Edits
 from relabel_plugin.formats.output import UNTYPED_LABEL, Output
 from relabel_plugin.formats.relation_documents import iter_occurrences
-from relabel_plugin.formats.source import Parsed, Source, parse_items
-from relabel_plugin.io.records import Record, is_json_array, omit_keys, validate_record
+from relabel_plugin.formats.source import Source
+from relabel_plugin.io.records import (
+    Parsed,
+    Record,
+    is_json_array,
+    omit_keys,
+    parse_items,
+    validate_record,
+)
 from relabel_plugin.text import format_1
 
 _ROLES = {"h": "subj", "t": "obj"}
@@ -40,10 +46,7 @@ def _detect_end_offset(source: Source) -> int | None:
         return None
     if format_1.is_enabled():
         return 1
-    examples = []
-    for item in source.sample_objects:
-        with suppress(MalformedRecordError):  # reported with its line when it is read
-            examples.append(validate_record(item, _Example))
+    examples = source.parse_sample(lambda item: [validate_record(item, _Example)])
     if not examples or any(
         e.subj_start == e.subj_end or e.obj_start == e.obj_end for e in examples
     ):
@@ -105,9 +108,9 @@ def _rewrite(source: Source, edits: Edits, output: Output) -> None:
     output.rewrite_objects(source, edits, edit_example)
 
 
-INCLUSIVE_FORMAT = RecordFormat(
-    lambda source: _detect_end_offset(source) == 1, partial(_read, 1), _write, _rewrite
-)
-EXCLUSIVE_FORMAT = RecordFormat(
-    lambda source: _detect_end_offset(source) == 0, partial(_read, 0), None, _rewrite
-)
+def _make_format(end_offset: int) -> RecordFormat:
+    read, write = partial(_read, end_offset), _write if end_offset else None
+    return RecordFormat(lambda s: _detect_end_offset(s) == end_offset, read, write, _rewrite)
+
+
+INCLUSIVE_FORMAT, EXCLUSIVE_FORMAT = _make_format(1), _make_format(0)

@@ -13,16 +13,14 @@ from relabel_plugin.io.files import PathLike, read_lines
 Record = dict[str, Any]
 NumberedLines = Iterator[tuple[int, str]]
 ParsedLine = tuple[int, Record | MalformedRecordError]  # a line number and its parse result
-FormatParser = Callable[[NumberedLines], Iterator[ParsedLine]]
 Schema = TypeVar("Schema")
+Parsed = Iterator[tuple[int, Schema | MalformedRecordError]]  # each result, with its line number
 
 _QUOTED_CELL = re.compile(r'"(?! )((?:[^"]|"")*+)"')  # a quote followed by a space is a token
 _decode_record = msgspec.json.Decoder(dict).decode
 
 
-def iter_valid_records(
-    path: PathLike, lines: Iterable[tuple[int, Any]]
-) -> Iterator[tuple[int, Any]]:
+def iter_valid_records(path: PathLike, lines: Parsed[Schema]) -> Iterator[tuple[int, Schema]]:
     """Raises `InputError` at the first malformed line."""
     for line_number, record in lines:
         if isinstance(record, MalformedRecordError):
@@ -30,19 +28,16 @@ def iter_valid_records(
         yield line_number, record
 
 
-def make_line_parser(parse_line: Callable[[str], Iterable[Record]]) -> FormatParser:
-    """For a format with independent lines. `parse_line` may raise `MalformedRecordError`."""
-
-    def parse_lines(lines: NumberedLines) -> Iterator[ParsedLine]:
-        for line_number, line in lines:
-            if not line.isspace():
-                try:
-                    for record in parse_line(line):
-                        yield line_number, record
-                except MalformedRecordError as error:
-                    yield line_number, error
-
-    return parse_lines
+def parse_items(items: Parsed[Any], parse: Callable[[Any], Iterable[Schema]]) -> Parsed[Schema]:
+    """Each item's results, or the `MalformedRecordError` that it is or that `parse` raises."""
+    for line_number, item in items:
+        try:
+            if isinstance(item, MalformedRecordError):
+                raise item
+            for result in parse(item):
+                yield line_number, result
+        except MalformedRecordError as error:
+            yield line_number, error
 
 
 def parse_json(line: str) -> Record:
@@ -52,7 +47,8 @@ def parse_json(line: str) -> Record:
         raise MalformedRecordError(f"not a JSON object ({error})") from None
 
 
-parse_json_lines = make_line_parser(lambda line: (parse_json(line),))
+def parse_json_lines(lines: NumberedLines) -> Parsed[Record]:
+    return parse_items(lines, lambda line: () if line.isspace() else (parse_json(line),))
 
 
 def split_tsv_line(line: str) -> list[str]:

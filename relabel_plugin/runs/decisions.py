@@ -55,13 +55,8 @@ class Decisions:
         """`log`, after a decision of unknown origin for each verified example of the corpus."""
         verified = self.corpus.get_verified_labels()
         marks = {i: Decision(label) for i, label in verified.items() if i not in self.labels}
-        return (
-            remove_overlaps(
-                self.corpus, marks | {i: d for i, d in self.log.items() if i not in marks}
-            )
-            if marks
-            else self.log
-        )
+        others = {index: d for index, d in self.log.items() if index not in marks}
+        return remove_overlaps(self.corpus, marks | others) if marks else self.log
 
     def update_log(self, changes: Mapping[int, Decision | None]) -> "Decisions":
         """A copy in which `changes` are the latest decisions. `None` withdraws one."""
@@ -83,15 +78,8 @@ def read_decisions(
         for located in _read_anchored_lines(corpus, Path(path), corpus_path):
             line = located.line
             declared_labels |= {line.label} if line.new_label else set()
-            key = (
-                line.id,
-                line.text,
-                line.spans,
-                line.occurrence,
-                line.skipped,
-                line.complete is None,
-                located.decision.is_annotation,
-            )
+            kind = line.skipped, line.complete is None, located.decision.is_annotation
+            key = line.id, line.text, line.spans, line.occurrence, kind
             lines.pop(key, None)
             lines[key] = located
     permitted_labels = corpus.list_permitted_labels() | set(filter(None, declared_labels))
@@ -113,9 +101,8 @@ def read_decisions(
             try:
                 check_label(line.label, permitted_labels)
             except InputError as error:
-                raise InputError(
-                    f'{location}: {error}. To declare it, add "new_label": true'
-                ) from None
+                advice = 'To declare it, add "new_label": true'
+                raise InputError(f"{location}: {error}. {advice}") from None
         for index in indices:
             if decision.is_annotation:
                 annotations.pop(index, None)

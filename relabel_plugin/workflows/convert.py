@@ -14,9 +14,9 @@ from relabel_plugin.errors import InputError, MalformedRecordError
 from relabel_plugin.formats.edits import Edit, Edits
 from relabel_plugin.formats.mention_records import NON_ENTITIES_KEY
 from relabel_plugin.formats.output import Output
-from relabel_plugin.formats.source import Parsed, Source
+from relabel_plugin.formats.source import Source
 from relabel_plugin.io.files import PathLike, check_output_path
-from relabel_plugin.io.records import Record, iter_valid_records, validate_record
+from relabel_plugin.io.records import Parsed, Record, iter_valid_records, validate_record
 from relabel_plugin.tasks.task import get_task
 from relabel_plugin.text.document import Document, Fact
 
