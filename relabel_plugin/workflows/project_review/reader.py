@@ -33,6 +33,8 @@ from relabel_plugin.workflows.project_review.vocabulary import Vocabulary
 DocumentId = str | int
 ItemOrId = Mapping[str, Any] | str
 
+_FOCUS_FACT_COUNT = 100
+
 
 class ProjectReader:
     """It keeps the build that it was opened on, and follows the decisions of all processes."""
@@ -79,20 +81,37 @@ class ProjectReader:
         subject = self._make_subject("fact", document, [head_span, tail_span], relation)
         return self._make_items([subject])[0]
 
-    def get_document(self, document: DocumentId) -> Record:
-        """Its `entities` and `facts` are items, among them the rejected and low-scoring ones."""
+    def get_document(self, document: DocumentId, focus: int | None = None) -> Record:
+        """Its `entities` and `facts` are items, among them the rejected and low-scoring ones.
+
+        focus: for a long document, a character offset. Only the undecided facts nearest to it
+            are included, and a mention without entries is a plain record instead of an item.
+        """
         with self._store.lock():
             reviewed = self.state.get_document(document)
+            states = reviewed.fact_states.values()
+            facts = [s for s in states if s.get_label() or (s.rows and reviewed.is_candidate(s))]
+            if focus is not None:
+                undecided = [state for state in facts if not state.get_label()]
+                undecided.sort(key=lambda state: abs(state.subject.spans[0][0] - focus))
+                omitted = {state.subject for state in undecided[_FOCUS_FACT_COUNT:]}
+                facts = [state for state in facts if state.subject not in omitted]
             spans = {span for span, state in reviewed.mention_states.items() if state.get_label()}
-            spans |= reviewed.mentions.spans
-            facts = (
-                state.subject
-                for state in reviewed.fact_states.values()
-                if state.get_label() or (state.rows and reviewed.is_candidate(state))
-            )
-            mentions = (Subject("entity", reviewed.id, (span,)) for span in sorted(spans))
-            items = {"facts": self._make_items(facts), "entities": self._make_items(mentions)}
-            return {"id": reviewed.record["id"], "text": reviewed.text} | items
+            mentions = [
+                reviewed.get_state(Subject("entity", reviewed.id, (span,)))
+                for span in sorted(spans | reviewed.mentions.spans)
+            ]
+            subjects = [state.subject for state in mentions if focus is None or state.entries]
+            items = dict(zip(subjects, self._make_items(subjects), strict=True))
+            return {
+                "id": reviewed.record["id"],
+                "text": reviewed.text,
+                "facts": self._make_items(state.subject for state in facts),
+                "entities": [
+                    items.get(state.subject) or dict(reviewed.mentions[state.subject.spans[0]])
+                    for state in mentions
+                ],
+            }
 
     def search_table(self, text: str, count: int = 10) -> list[Record]:
         """The table's entities with the most similar names or aliases."""

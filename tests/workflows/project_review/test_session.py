@@ -129,6 +129,17 @@ def test_symmetric_fact_has_one_decision(review):
     assert find_fact(review, "a", "Quill", "spouse", "Bo Reed")["decision"] == "spouse"
 
 
+def test_focus_limits_undecided_facts_of_document(review, monkeypatch):
+    monkeypatch.setattr("relabel_plugin.workflows.project_review.reader._FOCUS_FACT_COUNT", 1)
+    review.add_decision(find_fact(review, *BORN), "NA")
+    review.add_fact("a", find_span("a", "Ada Quill"), "lives_in", find_span("a", "Oakwick"))
+    review.add_entity("a", find_span("a", "Fenwick"), "city")
+    document = review.get_document("a", focus=70)
+    assert [fact["relation"] for fact in document["facts"]] == ["born_in", "spouse", "lives_in"]
+    decisions = [mention.get("decision") for mention in document["entities"]]
+    assert decisions == [None, "city", None, None, None]
+
+
 def test_undo_restores_other_reviewers_decision(review, project):
     other, item = open_review(project, "second"), find_fact(review, *BORN)
     first_change = review.add_decision(item, "born_in")
