@@ -165,7 +165,7 @@ def test_bag_decision_follows_its_pair_when_a_row_changes(tmp_path, old_row, new
     assert follow_decision(tmp_path, old, 0, new) == expected
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ["typing", "relations", "ner"])
 @settings(max_examples=10)
 @given(count=st.integers(0, 150), is_intact=st.booleans())
 def test_decision_survives_edits_outside_its_sentence(tmp_path_factory, task, count, is_intact):
