@@ -1,8 +1,10 @@
 """Collects the inputs of concurrent requests into batches for one worker thread."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from relabel_plugin.io.records import Record
 BatchFunction = Callable[[list[Record]], list[Record]]
 
 _MAX_BATCH_BYTES = 100_000  # a batch closes once it has this size
-_ARRIVAL_TIMEOUT_SECONDS = 0.005  # or when no further request arrives within this time
+_MAX_WAIT_SECONDS = 0.05  # after one batch, for its clients to join the next
 
 
 class _Job(NamedTuple):
@@ -35,29 +37,32 @@ class Batcher:
         return job.future
 
     def _run_worker(self) -> None:
+        """Waiting for the clients just answered keeps them from forming two alternating batches."""
+        client_count = 0
         while True:
-            self._run_batch(self._collect_batch())
+            batch = self._collect_batch(client_count, time.monotonic() + _MAX_WAIT_SECONDS)
+            outcomes = self._run_batch(batch)
+            client_count = len(batch) + self._jobs.qsize()
+            for job, outcome in zip(batch, outcomes, strict=True):
+                if isinstance(outcome, Exception):
+                    job.future.set_exception(outcome)
+                else:
+                    job.future.set_result(outcome)
 
-    def _collect_batch(self) -> list[_Job]:
+    def _collect_batch(self, expected_count: int, deadline: float) -> list[_Job]:
         batch = [self._jobs.get()]
-        while sum(job.byte_count for job in batch) < _MAX_BATCH_BYTES:
-            try:
-                batch.append(self._jobs.get(timeout=_ARRIVAL_TIMEOUT_SECONDS))
-            except Empty:
-                break
+        with suppress(Empty):
+            while sum(job.byte_count for job in batch) < _MAX_BATCH_BYTES:
+                timeout = max(deadline - time.monotonic(), 0) if len(batch) < expected_count else 0
+                batch.append(self._jobs.get(timeout=timeout))
         return batch
 
-    def _run_batch(self, batch: list[_Job]) -> None:
+    def _run_batch(self, batch: list[_Job]) -> list[Record | Exception]:
         """A batch that raises is bisected, so that only the job that caused it fails."""
         try:
             results = self._process_batch([job.record for job in batch])
-            outcomes = list(zip(batch, results, strict=True))
+            return [result for _, result in zip(batch, results, strict=True)]
         except Exception as error:
             if len(batch) == 1:
-                batch[0].future.set_exception(error)
-            else:
-                for half in divide(2, batch):
-                    self._run_batch(list(half))
-        else:
-            for job, result in outcomes:
-                job.future.set_result(result)
+                return [error]
+        return [outcome for half in divide(2, batch) for outcome in self._run_batch(list(half))]
