@@ -15,7 +15,7 @@ from relabel_plugin.io.records import Record
 BatchFunction = Callable[[list[Record]], list[Record]]
 
 _MAX_BATCH_BYTES = 100_000  # a batch closes once it has this size
-_MAX_WAIT_SECONDS = 0.05  # after one batch, for its clients to join the next
+_MAX_WAIT_SECONDS = 0.1  # after one batch, for its clients to join the next
 
 
 class _Job(NamedTuple):
