@@ -31,12 +31,13 @@ def create_api(review: ProjectReview) -> Blueprint:
     project = review.project
     build_time = project.records_path.stat().st_mtime_ns
 
-    def describe_document(document_id: str | int) -> Record:
-        document = review.get_document(document_id)
+    def describe_document(document_id: str | int, focus: int = 0) -> Record:
+        document = review.get_document(document_id, focus)
         return document | {"version": compute_version(document)}
 
     def add_document(item: Record) -> Record:
-        return {"item": item, "source": describe_document(item["document"])}
+        focus = item["head_span"][0] if item["kind"] == "fact" else item["start"]
+        return {"item": item, "source": describe_document(item["document"], focus)}
 
     api = create_tab_api(partial(ProjectTab, review), ACTIONS, add_document)
 

@@ -13,7 +13,7 @@ from relabel_plugin.workflows.project_review.anchors import Span
 from relabel_plugin.workflows.project_review.session import ProjectReview
 from relabel_plugin.workflows.project_review.store import Change
 
-_VERSIONED_KEYS = ("id", "decision_record", "type", "entity", "kb_ids")
+_MENTION_KEYS = ("start", "end", "type", "entity", "kb_ids", "decision_record")
 
 
 class _ItemRequest(ActionRequest):
@@ -55,9 +55,10 @@ class _CorrectionRequest(_PairRequest):
 
 def compute_version(document: Record) -> str:
     """A digest of the mentions and the decisions of a result of `get_document`."""
-    items = document["entities"] + [fact for fact in document["facts"] if fact["decision"]]
-    values = [[item.get(key) for key in _VERSIONED_KEYS] for item in items]
-    return hashlib.blake2b(msgspec.json.encode(values), digest_size=8).hexdigest()
+    mentions = [list(map(mention.get, _MENTION_KEYS)) for mention in document["entities"]]
+    facts = {fact["id"]: fact["decision_record"] for fact in document["facts"] if fact["decision"]}
+    content = msgspec.json.encode([mentions, facts], order="sorted")
+    return hashlib.blake2b(content, digest_size=8).hexdigest()
 
 
 class ProjectTab(Tab):
@@ -125,7 +126,7 @@ class ProjectTab(Tab):
         return next((offer["origin"] for offer in self._offers if offer["id"] == item_id), None)
 
     def _check_version(self, request: _DocumentRequest) -> None:
-        if compute_version(self._review.get_document(request.document)) != request.version:
+        if compute_version(self._review.get_document(request.document, 0)) != request.version:
             raise ConflictError("the document's entities or facts have changed since it was shown")
 
     def _add_change(self, request: ActionRequest, change: Change) -> None:

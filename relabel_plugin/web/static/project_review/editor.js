@@ -17,6 +17,7 @@ export function createEditor(source, item, onSelect) {
   const viewport = createElement("div.document-viewport", { mousedown: startDrag });
   const resetButton = createButton("button", ["Esc"], () => selectSpan(initialSelection));
   let selection = initialSelection;
+  let selectedMention = null; // if `selection` is one
 
   function createMention(mention, text) {
     const attributes = { style: getTypeStyle(mention.type), title: mention.type, "data-end": mention.end };
@@ -24,14 +25,17 @@ export function createEditor(source, item, onSelect) {
     for (const role of item?.kind === "fact" ? ["head", "tail"] : []) {
       element.classList.toggle(role, mention.entity === item[`${role}_entity`]);
     }
-    const selected = selection && source.findMention(selection);
     element.classList.toggle("selection", selection !== null && isSameSpan(mention, selection));
-    element.classList.toggle("coreferent", Boolean(selected) && selected.entity === mention.entity);
+    element.classList.toggle(
+      "coreferent",
+      Boolean(selectedMention) && selectedMention.entity === mention.entity,
+    );
     return element;
   }
 
   function renderText() {
-    const isNewSpan = selection && !source.findMention(selection);
+    selectedMention = selection && source.findMention(selection);
+    const isNewSpan = selection && !selectedMention;
     const mentions = isNewSpan
       ? [...source.mentions.filter((mention) => !isOverlapping(mention, selection)), selection]
       : source.mentions;

@@ -16,8 +16,6 @@ import { isSameSpan, makeSpan, Source } from "./source.js";
 import { renderSpanQuestion } from "./span_question.js";
 import { createLabelTags, createStatement, describeItem } from "./wording.js";
 
-const MAX_LISTED_FACT_COUNT = 100;
-
 let lastScroll = null; // {key, top}: after an edit, the document stays where it was
 
 export async function renderQueueView() {
@@ -72,7 +70,7 @@ const renderPrompt = (buttons) => ({
   answers: createElement("div.actions", buttons),
 });
 
-// The document's other facts that are decided, or that the model would list.
+// The document's other facts that are decided, or that the model would list. The server sends the nearest.
 function createFactList(source, item) {
   const from = item ? (getParameters().get("from") ?? "view=queue") : getParameters();
   const isListed = (fact) =>
@@ -87,8 +85,6 @@ function createFactList(source, item) {
   return [
     createPickerButton("A", () => pickMissedFact(source, focus, null), "Add a missed fact"),
     facts.length > 0 && createHint(item ? "Also proposed here" : "Proposed here"),
-    facts.slice(0, MAX_LISTED_FACT_COUNT).map(createLink),
-    facts.length > MAX_LISTED_FACT_COUNT &&
-      createHint(`Only the nearest ${MAX_LISTED_FACT_COUNT} are listed.`),
+    facts.map(createLink),
   ];
 }
