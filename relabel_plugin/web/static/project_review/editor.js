@@ -16,6 +16,7 @@ export function createEditor(source, item, onSelect) {
   const sentences = item?.evidence.map(getOffsets) ?? [];
   const viewport = createElement("div.document-viewport", { mousedown: startDrag });
   const resetButton = createButton("button", ["Esc"], () => selectSpan(initialSelection));
+  let sentenceIndex = 0;
   let selection = initialSelection;
   let selectedMention = null; // if `selection` is one
 
@@ -81,19 +82,29 @@ export function createEditor(source, item, onSelect) {
     if (mention) selectSpan(mention);
   }
 
-  // Scrolls to the best sentence of the evidence, and keeps a line or two above it in view.
-  function showEvidence() {
-    const start = sentences[0]?.[0] ?? 0;
-    const run = [...viewport.querySelectorAll("[data-start]")].findLast(
-      (each) => each.dataset.start <= start,
+  // Unless the sentence is in view, scrolls to it, with a line or two above it.
+  function showSentence(index) {
+    if (sentences.length === 0) return;
+    sentenceIndex = index % sentences.length;
+    const [start, end] = sentences[sentenceIndex];
+    const runs = [...viewport.querySelectorAll("[data-start]")];
+    const [first, last] = [start, end - 1].map((offset) =>
+      runs.findLast((run) => run.dataset.start <= offset),
     );
-    const bottom = run?.closest(".evidence-sentence")?.getBoundingClientRect().bottom;
-    if (bottom > viewport.getBoundingClientRect().bottom) viewport.scrollTop = run.offsetTop - CONTEXT_HEIGHT;
+    const isVisible =
+      first.offsetTop >= viewport.scrollTop &&
+      last.offsetTop + last.offsetHeight <= viewport.scrollTop + viewport.clientHeight;
+    if (!isVisible) viewport.scrollTop = first.offsetTop - CONTEXT_HEIGHT;
   }
 
+  const controls = createSpanControls(moveSelection, selectMention, resetButton);
+  if (sentences.length > 1) {
+    const button = createButton("button", ["E"], () => showSentence(sentenceIndex + 1));
+    controls.append(createElement("span", `next of ${sentences.length} evidence sentences`, button));
+  }
   renderText();
   onSelect(selection);
-  return { viewport, controls: createSpanControls(moveSelection, selectMention, resetButton), showEvidence };
+  return { viewport, controls, showEvidence: () => showSentence(0) };
 }
 
 // The part of the browser's selection that is in `root`, as offsets in its text; or null.
