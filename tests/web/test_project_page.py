@@ -144,10 +144,10 @@ def test_missed_entity_and_fact_are_added_from_dragged_text(server, open_tab):
 
 def test_distant_evidence_sentences_are_scrolled_into_view(tmp_path, start_server, open_tab):
     filler = "Nothing happened.\n" * 60
-    texts = {"c": f"{filler}Cy Dunn left. {filler}He reached Fenwick."}
+    texts = TEXTS | {"d": f"{filler}Cy Dunn left. {filler}He reached Fenwick."}
     server = start_server(write_small_project(tmp_path / "project", texts))
-    spans = [(start := texts["c"].index(name), start + 7) for name in ("Cy Dunn", "Fenwick")]
-    item = server.review.get_pair_item("c", spans[0], "lives_in", spans[1])
+    spans = [(start := texts["d"].index(name), start + 7) for name in ("Cy Dunn", "Fenwick")]
+    item = server.review.get_pair_item("d", spans[0], "lives_in", spans[1])
     tab = open_tab(server, make_item_fragment(item))
     for role in ("head", "tail", "head"):
         expect(tab.locate(f".mention.{role}")).to_be_in_viewport(ratio=1)
