@@ -141,6 +141,6 @@ def test_real_server_answers_passages_and_facts(tmp_path):
     options = {name: os.environ[f"RELABEL_TEST_{name.upper()}"] for name in ("base_url", "model")}
     project = write_small_project(tmp_path / "project")
     project.config_path.write_text(NEW_LABELS)
-    result = relabel_plugin.annotate(project, max_items=6, max_tokens=150, **options)
+    result = relabel_plugin.annotate(project, max_items=6, max_tokens=80, timeout=600, **options)
     assert (result.request_count, result.passage_count, result.failed) == (6, 3, {})
     assert result.answer_count >= 3

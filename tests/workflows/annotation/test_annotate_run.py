@@ -302,6 +302,6 @@ def test_training_follows_annotations_without_marking_them_verified(
 def test_real_server_gives_permitted_labels(run):
     options = {name: os.environ[f"RELABEL_TEST_{name.upper()}"] for name in ("base_url", "model")}
     relabel_plugin.open_review(run).set_decisions({1: "/place/city", 3: "/person"})
-    result = relabel_plugin.annotate(run, max_items=12, **options)
+    result = relabel_plugin.annotate(run, max_items=12, timeout=600, **options)
     assert result.answer_count == 12 and result.token_count > 0
     assert {line["label"] for line in read_jsonl(run.review_path)} <= set(NAMES.values())
