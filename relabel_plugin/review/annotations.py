@@ -104,7 +104,8 @@ class AnnotationEvidence:
 
     def _predict_answers(self, annotations: Mapping[int, Decision]) -> _Annotator:
         indices, class_count = list(annotations), len(self.arrays.classes)
-        probs = np.array([a.label_probability or 1.0 for a in annotations.values()])
+        probs = np.array([a.label_probability for a in annotations.values()], float)
+        probs = np.nan_to_num(probs, nan=1.0)  # `None` has become NaN
         observations = np.empty(len(indices), OBSERVATION)
         observations["index"] = indices
         observations["label"] = [self._class_indices[a.label] for a in annotations.values()]

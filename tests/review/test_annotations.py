@@ -73,7 +73,7 @@ def test_uninformative_annotations_change_no_label(answers):
 
 def test_improbable_annotations_count_for_less():
     error_counts = [
-        count_errors(annotate_queue(TRUE_LABELS, label_probability=p)) for p in (0.1, 0.99)
+        count_errors(annotate_queue(TRUE_LABELS, label_probability=p)) for p in (0.0, 0.99)
     ]
     assert error_counts[0] > error_counts[1]
 

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 Answer = TypeVar("Answer")
+_Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]
 
 _CODE_FENCE = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 
@@ -19,7 +20,7 @@ class UnusableAnswerError(Exception):
 class Token(msgspec.Struct):
     token: str
     logprob: float | None = None
-    utf8: list[int] | None = msgspec.field(name="bytes", default=None)
+    utf8: list[_Byte] | None = msgspec.field(name="bytes", default=None)
     top_logprobs: "list[Token] | None" = None
 
     def encode(self) -> bytes:
@@ -28,7 +29,7 @@ class Token(msgspec.Struct):
 
 
 class _Logprobs(msgspec.Struct):
-    content: list[Token] | None = None
+    content: list[Token]
 
 
 class _Message(msgspec.Struct):
@@ -40,7 +41,7 @@ class Completion(msgspec.Struct):
 
     message: _Message
     finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
+    logprobs: Any = None  # validated apart, because the answer is usable without them
 
 
 class _LabelAnswer(msgspec.Struct):
@@ -64,8 +65,11 @@ def parse_label(completion: Completion, labels: Collection[str]) -> tuple[str, f
     label = parse_answer(completion, _LabelAnswer).label
     if label not in labels:
         raise UnusableAnswerError("not a permitted label")
-    tokens = completion.logprobs and completion.logprobs.content
-    return label, _compute_label_probability(tokens or [], label, labels)
+    try:
+        tokens = msgspec.convert(completion.logprobs, _Logprobs).content
+    except msgspec.ValidationError:
+        return label, None
+    return label, _compute_label_probability(tokens, label, labels)
 
 
 def _compute_label_probability(

@@ -41,6 +41,11 @@ def test_parse_label_does_not_guess(content):
         parse_content(content)
 
 
+@pytest.mark.parametrize("logprobs", [{"content": None}, {"content": []}, {"tokens": ["PER"]}, []])
+def test_parse_label_ignores_log_probabilities_of_other_formats(logprobs):
+    assert parse_content({"label": "PER"}, logprobs=logprobs) == ("PER", None)
+
+
 def test_parse_label_normalizes_probability_over_permitted_labels():
     tokens = [
         make_token('{"label":', {'{"label":': 0.01, "The": 0.9}),
