@@ -8,8 +8,8 @@ from itertools import islice, pairwise
 from statistics import fmean, stdev
 
 import relabel_plugin
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.io.files import read_json_lines, write_json_lines
-from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.precision import has_bfloat16
 
 VECTORS = "glove.6B.50d.subset.txt.gz"
@@ -40,7 +40,7 @@ def measure_command(*arguments):
 
 
 def train_quietly(config, directory, overrides=None, **arguments):
-    configure_malloc()  # as `relabel train` does
+    configure_process()  # as `relabel train` does
     return relabel_plugin.train(config, directory, overrides=overrides, verbose=False, **arguments)
 
 

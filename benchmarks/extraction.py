@@ -20,9 +20,9 @@ import torch
 from common import print_row, train_quietly
 
 import relabel_plugin
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.io.files import read_json_lines, write_json_lines
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
-from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.pretrained import CASED_ENGLISH_MODEL
 from relabel_plugin.runs.run_directory import RunDirectory
 
@@ -225,7 +225,7 @@ def main() -> None:
     parser.add_argument("--split", default="test", choices=["dev", "test"], help="dev for tuning")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    configure_malloc()
+    configure_process()
     options.out.mkdir(parents=True, exist_ok=True)
     measures[options.measure](options.data, options.out, options.split)
 

@@ -19,9 +19,9 @@ import numpy as np
 from allennlp.training import TrainerCallback
 from common import format_values, print_row
 
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.corpus.base import Split
 from relabel_plugin.io.files import read_json, read_json_lines, write_json, write_json_lines
-from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.workflows.reproduce import PUBLISHED_RESULTS, list_experiments
@@ -168,7 +168,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--typing-vectors")
     options = parser.parse_args()
-    configure_malloc()  # as `relabel train` does
+    configure_process()  # as `relabel train` does
     for job in options.jobs:
         runs = [summarize_run(job, *run_job(job, seed, options)) for seed in options.seeds]
         print_row(job, *(f"{name} {format_values([r[name] for r in runs])}" for name in runs[0]))

@@ -21,7 +21,7 @@ from urllib.request import urlopen
 from common import print_row
 
 import relabel_plugin
-from relabel_plugin.nn.allocator import configure_malloc
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.text.sources import read_documents
 
@@ -67,7 +67,7 @@ def main():
     arguments = parser.parse_args()
     documents = islice(read_documents([arguments.documents]), WARM_UP_COUNT + arguments.count)
     texts = [document.text for document in documents]
-    configure_malloc()  # as the commands do
+    configure_process()  # as the commands do
     parameter = "project" if ProjectDirectory(arguments.path).is_project() else "ner"
     extractor = relabel_plugin.Extractor(**{parameter: arguments.path})
     baseline = measure_rates(extractor.extract_texts, texts, os.getpid())

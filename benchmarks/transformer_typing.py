@@ -18,8 +18,8 @@ import torch
 from common import MINILM, PRECISIONS, print_row
 from transformers import AutoModel, AutoTokenizer
 
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.corpus.base import Split
-from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.nn.network import Network
 from relabel_plugin.nn.precision import make_autocast
 from relabel_plugin.nn.registry import Factory
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--model", default=MINILM)
     parser.add_argument("--steps", type=int, default=20)
     options = parser.parse_args()
-    configure_malloc()
+    configure_process()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     TASKS["typing"].register_components()

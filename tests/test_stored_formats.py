@@ -5,6 +5,7 @@ import os
 import shutil
 import tarfile
 
+import numpy as np
 import pytest
 import spacy
 
@@ -13,6 +14,7 @@ from relabel_plugin.nn.network import parse_network_config
 from relabel_plugin.runs.decisions import read_decisions
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.tasks.task import TASKS
+from relabel_plugin.workflows.review.run_examples import load_run_examples
 from tests.helpers import ROOT, read_jsonl, read_metrics, write_jsonl
 
 STORED = ROOT / "fixtures" / "stored" / "format-1"
@@ -122,6 +124,20 @@ def test_stored_run_can_be_reviewed(extract_run, task):
     review.add_decision(review.get_next_items(1)[0]["id"], issue["label"])
     assert review.get_progress()["decision_count"] == 3
     assert issue["id"] in [item["id"] for item in review.get_items(review.decisions)]
+
+
+@pytest.mark.parametrize("task", ["typing", "relations"])
+def test_stored_run_without_arrays_is_migrated_once(extract_run, task):
+    run = RunDirectory(extract_run(f"run-{task}"))
+    assert not run.examples_directory.exists()
+    corpus, arrays = load_run_examples(run)
+    ids = (json.dumps(corpus.get_example_id(index)) for index in range(len(corpus)))
+    expected = {json.dumps(issue["id"]): issue["label"] for issue in run.read_label_issues()}
+    assert dict(zip(ids, (arrays.classes[i] for i in arrays.labels), strict=True)) == expected
+    assert len(np.unique(arrays.embeddings, axis=0)) > len(corpus) / 2
+    os.remove(run.archive_path)
+    os.remove(f"{task}-train.jsonl")
+    np.testing.assert_array_equal(load_run_examples(run)[1].posterior, arrays.posterior)
 
 
 def test_constructor_defaults_match_format_1(extract_run):

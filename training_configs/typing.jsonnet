@@ -5,6 +5,7 @@ local recommended = import 'lib/recommended.libsonnet';
 
 config(nfetc + recommended {
   name: 'typing',
+  ancestor_classes: true,  // so that `backoff` can predict a type that training has only with a subtype
 
   local lstm = { hidden_size: 64, input_dropout: 0.1 },
   model: {

@@ -18,8 +18,8 @@ from relabel_plugin.cli import (
     training,
 )
 from relabel_plugin.cli.console import print_message
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.errors import InputError
-from relabel_plugin.nn.allocator import configure_malloc
 from relabel_plugin.version import __version__
 
 
@@ -55,7 +55,7 @@ def build_parser() -> ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
-    configure_malloc()
+    configure_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
     if options.get("include_package"):

@@ -39,7 +39,9 @@ def run_train(settings: Sequence[str] = (), **options: Any) -> None:
             parts.append(f"set_aside {skipped_count:,}")
         if overlap := metrics["overlap"].get(split):
             parts.append(f"but {overlap}")
-        if parts:
+        if parts and split == "dev" and run.has_noisy_dev_set():
+            print_message(f"Agreement with the given labels: {', '.join(parts)}")
+        elif parts:
             print_message(f"{split.title() + ':':9}{', '.join(parts)}")
     changes = (
         f"{key.removeprefix(CHANGE_PREFIX)} {count:,}"

@@ -7,7 +7,6 @@ from typing import Any
 from more_itertools import chunked
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.inference.entities import EntityFinder
 from relabel_plugin.inference.mentions import TokenizedSentence
 from relabel_plugin.inference.pairs import ScoredRelation, build_bags, score_bags
@@ -93,7 +92,6 @@ class SentencePipeline:
         relations = [label for label in predictor.labels if label != predictor.negative_label]
         return TypeFilter(relations, predictor.network.argument_types, entity_types)
 
-    @pause_garbage_collection()
     def extract_batch(self, texts: list[str]) -> list[Record]:
         documents = self._finder.tag_texts(texts)
         records: list[Record] = [

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from relabel_plugin.errors import InputError, InvalidExampleError
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.io.files import PathLike, detect_binary_format, open_input
 from relabel_plugin.io.skipped_rows import SkippedRows
 from relabel_plugin.kb.readers import ntriples, tables
@@ -63,7 +62,6 @@ class KnowledgeBase:
     skipped_rows: dict[str, SkippedRows] = field(default_factory=dict)  # by file
 
     @classmethod
-    @pause_garbage_collection()
     def from_files(
         cls,
         paths: Paths,

@@ -8,7 +8,6 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.text.scripts import UNSPACED_RANGES
 from relabel_plugin.text.tokenization import Tokenizer
 
@@ -42,7 +41,6 @@ _NO_CANDIDATES: Candidates = {}
 class NameIndex:
     """A key is a name's normalized pieces, so it does not depend on how they form tokens."""
 
-    @pause_garbage_collection()
     def __init__(
         self,
         names: Iterable[tuple[str, str]],

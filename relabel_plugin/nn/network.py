@@ -83,9 +83,9 @@ class Network(nn.Module, Component, namespace="networks"):
         """(examples of `split`,): equal for examples that are cheaper to compute in one batch."""
         return None
 
-    def choose_epoch_count(self, split: Split) -> int:
-        """The default: from 8 to 20, for about 700,000 examples in total."""
-        return min(max(round(700_000 / len(split.example_indices)), 8), 20)
+    def choose_epoch_count(self, split: Split) -> int | None:
+        """For a config without an epoch count. `None` leaves it to `TrainingSettings`."""
+        return None
 
     def fit_corpus(self, corpus: Any) -> None:
         """Called before training, to store the statistics of the corpus that prediction needs."""

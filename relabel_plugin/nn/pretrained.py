@@ -1,5 +1,6 @@
 """Loading a Hugging Face encoder and its tokenizer, from the hub or from an archive."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,20 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.nn.bert import Bert, is_plain_bert
 
+logger = logging.getLogger(__name__)
+
 _TOKENIZER_KEYS = {"unk_token", "mask_token", "model_max_length"}
 ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CASED_ENGLISH_MODEL = "distilbert/distilroberta-base"
 CASED_MULTILINGUAL_MODEL = "distilbert/distilbert-base-multilingual-cased"
+_PINNED_REVISIONS = {
+    ENGLISH_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    CASED_ENGLISH_MODEL: "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b",
+    CASED_MULTILINGUAL_MODEL: "45c032ab32cc946ad88a166f7cb282f58c753c2e",
+}
+_LFS_POINTER_PREFIX = b"version https://git-lfs"
 # Frequent in English, and rare in other languages.
 _ENGLISH_WORDS = {"the", "and", "with", "that", "from", "by", "which", "were", "this", "his", "it"}
 _MIN_ENGLISH_FRACTION = 0.03
@@ -36,24 +46,15 @@ def load_encoder(
         stored_config = read_json(directory / "config.json")
         if is_plain_bert(stored_config):
             return Bert(stored_config), _load_stored_tokenizer(directory)
-    from transformers import AutoConfig, AutoModel, AutoTokenizer  # slow to import
-
-    source = name or directory
-    # For short sequences on a CPU, the fused attention kernels train at half the speed.
-    options = {"attn_implementation": "eager", "trust_remote_code": False}
+    source, revision = name or directory, _PINNED_REVISIONS.get(name or "")
     try:
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        _check_tokenizer_class(source, config)
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, add_prefix_space=True, trust_remote_code=False
-        )
-        if name is None:
-            encoder = AutoModel.from_config(config, **options)
-        else:
-            encoder = AutoModel.from_pretrained(name, **options)
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
+        encoder, tokenizer = _load_from_source(source, revision, has_weights=name is not None)
+    except InputError:
+        raise
+    except Exception as error:  # each weight and tokenizer format has exceptions of its own
+        cause = _describe_lfs_pointers(Path(source)) or " ".join(str(error).split())[:300]
         raise InputError(f"cannot load the transformer {source}: {cause}") from None
+    config = encoder.config
     if config.is_encoder_decoder:
         raise InputError(f"{source} has a decoder; choose an encoder, such as BERT")
     if max_layers is not None:  # only for BERT's architecture
@@ -61,13 +62,51 @@ def load_encoder(
         config.num_hidden_layers = len(encoder.encoder.layer)
     if not (directory / "config.json").exists():
         tokenizer.save_pretrained(directory)
+        write_json(directory / "source.json", {"name": name, "revision": config._commit_hash})
         write_json(directory / "config.json", config.to_dict())
     if getattr(encoder, "pooler", None) is not None:
         encoder.pooler = None  # distributed training rejects parameters without a gradient
+    if config.model_type == "modernbert":  # transformers 5 would normalize the last hidden state
+        encoder.final_norm.register_forward_hook(lambda _, inputs, __: inputs[0])
     if is_plain_bert(config.to_dict()):
         weights, encoder = encoder.state_dict(), Bert(config.to_dict())
         encoder.load_state_dict(weights)
     return encoder.float(), tokenizer  # the config may name a 16-bit dtype
+
+
+def _load_from_source(
+    source: str | Path, revision: str | None, has_weights: bool
+) -> tuple[Any, Any]:
+    from transformers import AutoConfig, AutoModel, AutoTokenizer  # slow to import
+
+    try:
+        config = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
+    except OSError:  # a mirror or an offline cache may have only another revision
+        if revision is None:
+            raise
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        logger.warning(f"{source}: revision {revision} is unavailable; using {config._commit_hash}")
+    options = {"revision": config._commit_hash, "trust_remote_code": False}
+    _check_tokenizer_class(source, config)
+    tokenizer = AutoTokenizer.from_pretrained(source, add_prefix_space=True, **options)
+    attention = {"attn_implementation": "eager"}  # the fused kernels train short sequences slower
+    if not has_weights:
+        return AutoModel.from_config(config, trust_remote_code=False, **attention), tokenizer
+    encoder, info = AutoModel.from_pretrained(
+        source, output_loading_info=True, **attention, **options
+    )
+    if missing := sorted(key for key in info["missing_keys"] if not key.startswith("pooler.")):
+        message = f"the checkpoint {source} lacks {len(missing)} weights, such as {missing[0]}"
+        if len(missing) > len(encoder.state_dict()) / 2:
+            raise InputError(f"{message}, so most of the encoder would be random.")
+        logger.warning(f"{message}; they are initialized at random")
+    return encoder, tokenizer
+
+
+def _describe_lfs_pointers(directory: Path) -> str | None:
+    files = (path for path in directory.glob("*") if path.is_file() and path.stat().st_size < 1024)
+    names = sorted(path.name for path in files if path.read_bytes().startswith(_LFS_POINTER_PREFIX))
+    return f"{', '.join(names)}: only a Git LFS pointer; run `git lfs pull`." if names else None
 
 
 def _load_stored_tokenizer(directory: Path) -> Any:
@@ -85,7 +124,9 @@ def _check_tokenizer_class(source: str | Path, config: Any) -> None:
     import transformers
     from transformers.models.auto import tokenization_auto
 
-    name = tokenization_auto.get_tokenizer_config(source).get("tokenizer_class")
+    name = tokenization_auto.get_tokenizer_config(source, revision=config._commit_hash).get(
+        "tokenizer_class"
+    )
     for class_name in filter(None, (name, getattr(config, "tokenizer_class", None))):
         stem = str(class_name).removesuffix("Fast")  # it tries both forms
         classes = (getattr(transformers, stem + suffix, None) for suffix in ("Fast", ""))

@@ -26,7 +26,7 @@ _TRANSFORMER_TYPES = ("pretrained_transformer", "pretrained_transformer_mismatch
 
 
 @Embedder.register("pretrained_transformer_mismatched")
-class StockTransformerEmbedder(SubwordEmbedder):
+class AllenNlpTransformerEmbedder(SubwordEmbedder):
     """AllenNLP's token embedder of this name, which itself fails on current `transformers`.
 
     A word's vector is the mean of its subwords' states. With `last_layer_only` false, the states
@@ -66,7 +66,7 @@ class StockTransformerEmbedder(SubwordEmbedder):
 
 
 @Embedder.register("allennlp")
-class StockEmbedder(Embedder):
+class AllenNlpEmbedder(Embedder):
     """A stock `TextFieldEmbedder`. Its vocabulary is built from the training words.
 
     text_field_embedder, token_indexers: as in AllenNLP. A token embedder without an indexer of
@@ -117,7 +117,7 @@ class StockEmbedder(Embedder):
         return torch.cat([part(x) for part, x in zip(self.parts, inputs, strict=True)], 1)
 
 
-class StockEncoder(nn.Module):
+class AllenNlpEncoder(nn.Module):
     """A stock `Seq2SeqEncoder`, a stock `Seq2VecEncoder`, or the second applied to the first.
 
     An embedding of the distance to each entity is added to the word vectors, so the encoders'

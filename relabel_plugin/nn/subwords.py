@@ -19,7 +19,7 @@ from relabel_plugin.corpus.arrays import (
     lengths_to_offsets,
 )
 from relabel_plugin.errors import check_range
-from relabel_plugin.nn.allocator import limit_kernel_cache
+from relabel_plugin.nn import transformer_hooks
 from relabel_plugin.nn.bert import Bert
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.padding import Padding
@@ -51,7 +51,8 @@ class SubwordEmbedder(Embedder):
 
     def __init__(self, encoder: Any, tokenizer: Any, max_length: int | None = None) -> None:
         super().__init__()
-        limit_kernel_cache()
+        for hook in transformer_hooks:
+            hook()
         self.tokenizer = tokenizer
         self._unknown_id = tokenizer.unk_token_id or 0
         probe = tokenizer("a", return_special_tokens_mask=True)

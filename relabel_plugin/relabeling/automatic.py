@@ -91,7 +91,7 @@ class AutomaticRelabeling(Relabeler):
         if self.phase == FINE_TUNING:
             loss = losses.compute_label_loss(log_scores, self.labels[indices]).mean()
             return {"loss": loss, "ce_loss": loss}
-        ce_loss = self.candidate_loss(prediction, batch)
+        ce_loss = self.compute_candidate_loss(prediction, batch)
         if self.phase == WARM_UP:
             return {"loss": ce_loss, "ce_loss": ce_loss}
         terms = {
@@ -115,7 +115,7 @@ class AutomaticRelabeling(Relabeler):
                 self.labels[batch.example_indices] = batch.select_label(values)
         return {}
 
-    def snapshot(self) -> State:
+    def get_snapshot(self) -> State:
         return {"labels": self.labels.clone()}
 
     def assign_labels(

@@ -41,8 +41,8 @@ class Corrections:
         context, batches = relabeler.context, []
         for indices, prediction in predictions:
             batch = context.label_table[torch.as_tensor(indices, device=context.device)]
-            decisions = relabeler.assign_labels(prediction, batch, snapshot)
-            batches.append([values.cpu().numpy() for values in vars(decisions).values()])
+            assignments = relabeler.assign_labels(prediction, batch, snapshot)
+            batches.append([values.cpu().numpy() for values in vars(assignments).values()])
         columns = list(map(np.concatenate, zip(*batches, strict=True)))
         labels, confidences, issue_scores, suggested_labels, suggested_probabilities = columns
 

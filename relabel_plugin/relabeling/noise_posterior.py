@@ -156,9 +156,9 @@ class NoisePosterior:
         return self._get_features(batch.example_indices.numpy())
 
     def _compute_posterior(self, probs: Tensor, batch: BatchLabels, evidence: Tensor) -> Tensor:
-        is_trusted = batch.verified | (batch.candidates & self._is_rare_class).any(1)
+        is_fixed = batch.verified | (batch.candidates & self._is_rare_class).any(1)
         model, is_grouped = self._noise_model, self._is_grouped[batch.example_indices]
-        noise_probs = model.compute_noise_probs(probs, evidence, is_grouped) * ~is_trusted
+        noise_probs = model.compute_noise_probs(probs, evidence, is_grouped) * ~is_fixed
         posterior = model.compute_posterior(probs, batch, noise_probs)
         return posterior.where(batch.candidates.any(1, keepdim=True), probs)
 

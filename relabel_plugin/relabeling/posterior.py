@@ -64,9 +64,9 @@ class PosteriorRelabeler(Relabeler):
             self._apply_review(context.review)
         issue_score_sum = 0.0
         for batch in context.label_table.iter_chunks(context.train_indices):
-            decisions = self._decide_labels(batch)
-            self.labels[batch.example_indices] = decisions.labels
-            issue_score_sum += float(decisions.issue_scores.sum())
+            assignments = self._decide_labels(batch)
+            self.labels[batch.example_indices] = assignments.labels
+            issue_score_sum += float(assignments.issue_scores.sum())
         self._estimated_noise = issue_score_sum / len(context.train_indices)
 
     @property

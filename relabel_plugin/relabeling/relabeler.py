@@ -55,8 +55,8 @@ class Relabeler(Component, namespace="relabelers"):
     """Computes a loss from a prediction and noisy labels, and keeps per-example state.
 
     The callback calls `start` once, `loss` and `update_state` at each step, `finish_epoch` after
-    each epoch, `snapshot` after each best epoch, and `assign_labels` for the export. `loss` must
-    not change state. `update_state` receives the batches of all processes, so their states agree.
+    each epoch, `get_snapshot` after each best epoch, and `assign_labels` for the export. `loss`
+    must not change state. `update_state` receives the batches of all processes, so states agree.
 
     candidate_loss: "best_candidate" or "all_candidates", for training on the given labels.
     """
@@ -93,7 +93,7 @@ class Relabeler(Component, namespace="relabelers"):
 
     def loss(self, prediction: Prediction, batch: BatchLabels) -> dict[str, Tensor]:
         """The scalar "loss", and any of its terms to report, with names that end in "_loss"."""
-        return {"loss": self.candidate_loss(prediction, batch)}
+        return {"loss": self.compute_candidate_loss(prediction, batch)}
 
     def update_state(self, prediction: Prediction, batch: BatchLabels) -> None:
         """Called after the optimizer step."""
@@ -102,7 +102,7 @@ class Relabeler(Component, namespace="relabelers"):
         """Returns additional metrics of the epoch."""
         return {}
 
-    def snapshot(self) -> State:
+    def get_snapshot(self) -> State:
         """A copy of the state that `assign_labels` requires."""
         return {}
 
@@ -122,7 +122,7 @@ class Relabeler(Component, namespace="relabelers"):
         for name, tensor in self.state_dict().items():
             tensor.copy_(state[name])
 
-    def candidate_loss(self, prediction: Prediction, batch: BatchLabels) -> Tensor:
+    def compute_candidate_loss(self, prediction: Prediction, batch: BatchLabels) -> Tensor:
         return self._candidate_loss(prediction.log_scores, batch.candidates).mean()
 
 

@@ -13,10 +13,10 @@ from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.io.files import write_json_lines
 from relabel_plugin.runs.decisions import Decisions, make_completion_record, make_review_record
 from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
-_NEIGHBOR_COUNT, _MIN_AGREEING_COUNT = 8, 6
 _MAX_IMPUTATION_SIZE = 50_000  # of the examples to impute, and of their possible neighbors
 
 
@@ -24,9 +24,7 @@ _MAX_IMPUTATION_SIZE = 50_000  # of the examples to impute, and of their possibl
 class ReviewedLabels:
     file_corpus: Corpus  # as read
     decisions: Decisions  # of the reviews
-    original_labels: dict[
-        int, tuple[str, ...]
-    ]  # by index: the candidates before a decision, if known
+    original_labels: dict[int, tuple[str, ...]]  # by index: those before a decision, if known
 
     @classmethod
     def from_decisions(cls, decisions: Decisions, stored_labels: dict) -> "ReviewedLabels":
@@ -70,8 +68,7 @@ class ReviewedLabels:
         if unknown_indices := sorted(
             self.file_corpus.get_verified_labels().keys() - self.original_labels.keys()
         ):
-            embeddings = np.load(run.embeddings_path, "r")
-            labels |= _impute_candidates(corpus, np.array(unknown_indices), embeddings)
+            labels |= _impute_candidates(corpus, np.array(unknown_indices), run)
         labels |= self.original_labels
         known = set(classes)
         labels = {index: labels[index] for index in labels if known.issuperset(labels[index])}
@@ -92,11 +89,13 @@ class ReviewedLabels:
 
 
 def _impute_candidates(
-    corpus: Corpus, indices: IntArray, embeddings: np.ndarray
+    corpus: Corpus, indices: IntArray, run: RunDirectory
 ) -> dict[int, tuple[str, ...]]:
     """The probable original labels of `indices`: the consensus of their unverified neighbors."""
+    settings = run.read_settings("training", TrainingSettings)
+    embeddings = np.load(run.embeddings_path, "r")
     rng, unverified = np.random.default_rng(0), np.flatnonzero(~corpus.verified)
-    if len(unverified) < max(len(indices), _NEIGHBOR_COUNT):
+    if len(unverified) < max(len(indices), settings.neighbor_count):
         return {}
     indices, pool = (
         np.sort(rng.permutation(x)[:_MAX_IMPUTATION_SIZE]) for x in (indices, unverified)
@@ -105,9 +104,11 @@ def _impute_candidates(
         torch.nn.functional.normalize(torch.from_numpy(embeddings[x]).float())
         for x in (indices, pool)
     )
-    nearest = torch.cat([(q @ keys.T).topk(_NEIGHBOR_COUNT).indices for q in queries.split(512)])
+    nearest = torch.cat(
+        [(q @ keys.T).topk(settings.neighbor_count).indices for q in queries.split(512)]
+    )
     set_ids = torch.from_numpy(corpus.candidate_set_ids[pool])[nearest]  # (indices, neighbors)
     modes = set_ids.mode(1).values
-    has_consensus = ((set_ids == modes.unsqueeze(1)).sum(1) >= _MIN_AGREEING_COUNT).numpy()
+    has_consensus = ((set_ids == modes.unsqueeze(1)).sum(1) >= settings.min_agreeing_count).numpy()
     pairs = zip(indices[has_consensus].tolist(), modes[has_consensus].tolist(), strict=True)
     return {index: corpus.label_sets[set_id] for index, set_id in pairs}

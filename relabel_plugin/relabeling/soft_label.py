@@ -93,7 +93,7 @@ class SoftLabel(Relabeler):
         if self.phase:
             self.labels[batch.example_indices] = self._compute_soft_labels(prediction, batch)
 
-    def snapshot(self) -> State:
+    def get_snapshot(self) -> State:
         return {"started": torch.tensor(self.steps > self._warmup_steps)}
 
     def assign_labels(

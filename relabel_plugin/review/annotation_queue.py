@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from more_itertools import interleave_longest, take
 
-from relabel_plugin.review.annotations import DEFAULT_SETTINGS, AnnotationSettings
 from relabel_plugin.review.error_model import ErrorModel
 from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision, Origin
@@ -17,10 +16,8 @@ class AnnotationQueue:
     The run is confident of a control item, which therefore measures the model's reliability.
     """
 
-    def __init__(
-        self, arrays: ExampleArrays, settings: AnnotationSettings = DEFAULT_SETTINGS
-    ) -> None:
-        self._model, self._settings = ErrorModel(arrays), settings
+    def __init__(self, arrays: ExampleArrays) -> None:
+        self._model, self._settings = ErrorModel(arrays), arrays.settings.annotations
         rows, rng = np.arange(len(arrays.labels)), np.random.default_rng(0)
         confidences = arrays.pred_probs[rows, arrays.labels] * arrays.posterior[rows, arrays.labels]
         by_class = [np.flatnonzero(arrays.labels == x) for x in np.unique(arrays.labels) if x >= 0]

@@ -11,7 +11,7 @@ from more_itertools import map_reduce
 from scipy.special import softmax
 
 from relabel_plugin.corpus.arrays import IntArray
-from relabel_plugin.review.features import TEMPERATURE, FeatureReader, FloatArray
+from relabel_plugin.review.features import FeatureReader, FloatArray
 from relabel_plugin.review.gaussian_process import MAX_OBSERVATIONS, OBSERVATION, GaussianProcess
 from relabel_plugin.review.reliability import estimate_confusion
 from relabel_plugin.review.spans import SpanClusters, resolve_overlaps
@@ -20,22 +20,6 @@ from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision
 
 _EXAMPLES_PER_CHUNK = 2048
-
-
-@dataclass(frozen=True)
-class AnnotationSettings:
-    control_fraction: float = 0.2  # of the items; see `AnnotationQueue`
-    decided_fraction: float = 0.1  # of the items, at most
-    mistake_rate: float = 0.1  # with which the process predicts the model's other answers
-    likelihood_exponent: float = 2.1  # above 1, because the run's probabilities are overconfident
-    min_margin: float = 2.0  # in logits, by which a class must exceed the exported one
-    uncertain_weight: float = 0.1  # in the confusion matrix, relative to a control item
-    decided_weight: float = 2.0
-    posterior_smoothing: float = 0.15  # total over the classes
-    prediction_smoothing: float = 1e-4  # per class
-
-
-DEFAULT_SETTINGS = AnnotationSettings()
 
 
 @dataclass
@@ -55,9 +39,9 @@ class AnnotationEvidence:
         arrays: ExampleArrays,
         annotations: Mapping[int, Decision],
         stored_count: int | None = None,
-        settings: AnnotationSettings = DEFAULT_SETTINGS,
     ) -> None:
-        self.arrays, self._stored_count, self._settings = arrays, stored_count, settings
+        self.arrays, self._stored_count = arrays, stored_count
+        self._settings = arrays.settings.annotations
         self._class_indices: dict[str | None, int] = {x: i for i, x in enumerate(arrays.classes)}
         usable = [
             (index, annotation)
@@ -114,7 +98,9 @@ class AnnotationEvidence:
         process.fit(observations[:MAX_OBSERVATIONS])
         answer_probs = np.empty(self.arrays.posterior.shape, np.float16)
         for chunk in self._split_indices():
-            answer_probs[chunk] = softmax(process.predict_logits(chunk) / TEMPERATURE, 1)
+            answer_probs[chunk] = softmax(
+                process.predict_logits(chunk) / self._reader.settings.temperature, 1
+            )
         answer_probs[indices] = (1 - probs[:, None]) / class_count
         answer_probs[indices, observations["label"]] += probs
         is_control = np.array([a.origin == "sample" for a in annotations.values()])
@@ -122,7 +108,9 @@ class AnnotationEvidence:
 
     def _estimate_confusion(self, annotator: _Annotator, decided: Mapping[int, int]) -> FloatArray:
         indices, settings = annotator.observations["index"], self._settings
-        prior_probs = softmax(self._reader.read_prior_logits(indices) / TEMPERATURE, 1)
+        prior_probs = softmax(
+            self._reader.read_prior_logits(indices) / self._reader.settings.temperature, 1
+        )
         labels = np.array([decided.get(index, -1) for index in indices.tolist()])
         weights = np.where(annotator.is_control, 1, settings.uncertain_weight)
         weights[labels >= 0] = settings.decided_weight

@@ -10,7 +10,7 @@ from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.annotations import AnnotationEvidence
 from relabel_plugin.review.estimate import ErrorRateEstimate, HeldOutAnswers, estimate_error_rate
 from relabel_plugin.review.evidence import collect_evidence, limit_answers
-from relabel_plugin.review.features import TEMPERATURE, FeatureReader, FloatArray
+from relabel_plugin.review.features import FeatureReader, FloatArray
 from relabel_plugin.review.gaussian_process import GaussianProcess
 from relabel_plugin.review.pool import CandidatePool, draw_pool
 from relabel_plugin.review.reports import Proposals, propose_changes
@@ -19,12 +19,6 @@ from relabel_plugin.review.thresholds import Thresholds, compute_thresholds, fin
 from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.runs.review_file import Decision, Origin
 
-SAMPLE_PERIOD = 8  # one item in this many is from the random sample
-_CHECK_PERIOD = 2  # one item in this many may check a proposed or withheld change
-_DISPUTE_PERIOD = 4  # one item in this many is one on which a language model contradicts the run
-_MAX_CHECKED_COUNT = 32  # of the first proposals
-_PROPOSAL_PROBABILITY = 0.75
-_REFUTATION_MARGIN = 1.0
 _POOL_PERIOD = 1024  # decisions between two draws of the pool
 _EXAMPLES_PER_CHUNK = 2048
 
@@ -45,6 +39,7 @@ class ErrorModel:
     ) -> None:
         self._annotations = annotations or AnnotationEvidence(arrays, {})
         self.arrays, self.classes, self._seed = arrays, list(arrays.classes), seed
+        self._settings = arrays.settings
         self._reader = FeatureReader(arrays, stored_count)
         self._process = GaussianProcess(self._reader)
         self._clusters = None if arrays.ranges is None else SpanClusters(arrays.ranges)
@@ -122,15 +117,18 @@ class ErrorModel:
             values = np.asarray(indices, np.int64)[: mask.sum()]
             selected[np.flatnonzero(mask)[: len(values)]], is_available[values] = values, False
 
-        is_sampled = (slots + 1) % SAMPLE_PERIOD == 0
+        is_sampled = (slots + 1) % self._settings.sample_period == 0
         fill_slots(is_sampled, pool.draw_sample(int(is_sampled.sum()), is_available, rng))
         is_sampled &= selected >= 0
-        if (is_check := slots % _CHECK_PERIOD == 0).any():
+        if (is_check := slots % self._settings.check_period == 0).any():
             fill_slots(is_check, self._find_open_proposals(is_available))
             withheld = self._get_thresholds().withheld_indices
             fill_slots(is_check & (selected < 0), rng.permutation(withheld[is_available[withheld]]))
         disputed = self._annotations.disputed_indices
-        fill_slots(slots % _DISPUTE_PERIOD == 1, rng.permutation(disputed[is_available[disputed]]))
+        fill_slots(
+            slots % self._settings.dispute_period == 1,
+            rng.permutation(disputed[is_available[disputed]]),
+        )
         fill_slots(selected < 0, pool.rank_examples(int((selected < 0).sum()), is_available, rng))
         if (selected < 0).any():  # the pool is used up
             fill_slots(selected < 0, np.flatnonzero(is_available))
@@ -157,14 +155,17 @@ class ErrorModel:
         labels, posterior = self._infer_labels(pool.indices[mask], pool.logits[mask])
         error_probs = 1 - posterior[np.arange(len(labels)), labels]
         return estimate_error_rate(
-            answers, error_probs, pool.weights[mask], len(self.arrays.labels)
+            answers, error_probs, pool.weights[mask], len(self.arrays.labels), self._settings
         )
 
     def _make_rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *stream])
 
     def _infer_labels(self, indices: IntArray, logits: FloatArray) -> tuple[IntArray, FloatArray]:
-        labels, posterior = self._choose_labels(logits, indices), softmax(logits / TEMPERATURE, 1)
+        labels, posterior = (
+            self._choose_labels(logits, indices),
+            softmax(logits / self._settings.temperature, 1),
+        )
         if not len(self._evidence.answers):  # the run's posterior stands
             stored = np.asarray(self.arrays.posterior[indices], np.float32)
             rows = np.flatnonzero(stored.sum(1) > 0.5)
@@ -173,8 +174,8 @@ class ErrorModel:
         rows = np.flatnonzero((proposed >= 0) & (labels == self.arrays.labels[indices]))
         rows = rows[~self._is_refuted(indices[rows], proposed[rows], logits[rows])]
         labels[rows] = proposed[rows]
-        posterior[rows] *= 1 - _PROPOSAL_PROBABILITY
-        posterior[rows, labels[rows]] += _PROPOSAL_PROBABILITY
+        posterior[rows] *= 1 - self._settings.proposal_probability
+        posterior[rows, labels[rows]] += self._settings.proposal_probability
         return labels, posterior
 
     def _choose_labels(self, logits: FloatArray, indices: IntArray) -> IntArray:
@@ -189,7 +190,7 @@ class ErrorModel:
     def _get_thresholds(self) -> Thresholds:
         if self._thresholds is None:
             pool = self._update_pool()
-            self._thresholds = compute_thresholds(self._evidence, pool, self.arrays.labels)
+            self._thresholds = compute_thresholds(self._evidence, pool, self.arrays)
         return self._thresholds
 
     def _get_proposals(self) -> Proposals:
@@ -208,12 +209,12 @@ class ErrorModel:
             values[rows, labels] - values[rows, exported]
             for values in (logits, self._reader.read_prior_logits(indices))
         )
-        return margins < np.minimum(prior_margins - _REFUTATION_MARGIN, 0)
+        return margins < np.minimum(prior_margins - self._settings.refutation_margin, 0)
 
     def _find_open_proposals(self, is_available: NDArray[np.bool_]) -> IntArray:
         """The first proposals that the answers have neither confirmed nor refuted."""
         proposals = self._get_proposals()
-        rows = np.flatnonzero(is_available[proposals.indices[:_MAX_CHECKED_COUNT]])
+        rows = np.flatnonzero(is_available[proposals.indices[: self._settings.max_checked_count]])
         indices, labels = proposals.indices[rows], proposals.labels[rows]
         logits = self._process.predict_logits(indices)
         is_confirmed = self._choose_labels(logits, indices) == labels

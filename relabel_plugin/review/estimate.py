@@ -11,14 +11,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from relabel_plugin.review.features import FloatArray
+from relabel_plugin.runs.settings import ErrorModelSettings
 
-# Of the intercept, the slope, and the offset of the ranked items.
-_PRIOR_MEANS, _PRIOR_DEVIATIONS = np.array([0, 0.75, 0.15]), np.array([1, 0.4, 0.35])
 _PROBABILITY_RANGE = 1e-4, 0.8
 _QUANTILES = 0.025, 0.5, 0.975
-# For the calibration's bias: it overstates low error rates, and can understate high ones.
-_LOWER_ALLOWANCE, _UPPER_ALLOWANCE_RATIO = 0.006, 0.13
-_DEPLETION_WEIGHT = 2.0  # the more is decided, the less the answers resemble what is left
 _DRAW_COUNT, _BIN_COUNT = 4000, 40
 
 
@@ -43,14 +39,18 @@ class HeldOutAnswers:
 
 
 def estimate_error_rate(
-    answers: HeldOutAnswers, error_probs: FloatArray, weights: FloatArray, example_count: int
+    answers: HeldOutAnswers,
+    error_probs: FloatArray,
+    weights: FloatArray,
+    example_count: int,
+    settings: ErrorModelSettings = ErrorModelSettings(),  # noqa: B008
 ) -> ErrorRateEstimate:
     """Each of `error_probs` represents `weights` undecided examples."""
     counts, edges = np.histogram(_to_scores(error_probs), _BIN_COUNT, weights=weights)
     scores, rng = (edges[1:] + edges[:-1]) / 2, np.random.default_rng(0)
 
     def compute_quantiles(is_wrong: NDArray[np.bool_]) -> list[float]:
-        draws = rng.multivariate_normal(*_fit_calibration(answers, is_wrong), _DRAW_COUNT)
+        draws = rng.multivariate_normal(*_fit_calibration(answers, is_wrong, settings), _DRAW_COUNT)
         probs = expit(draws[:, :1] + draws[:, 1:2] * scores)  # (draws, bins)
         total = round(float(counts.sum()))
         error_counts = rng.binomial(total, (probs @ counts / max(total, 1)).clip(0, 1))
@@ -61,9 +61,11 @@ def estimate_error_rate(
         upper = max(upper, compute_quantiles(answers.is_wrong | answers.is_passed)[-1])
     sample_size = int((answers.is_sampled & ~answers.is_passed).sum())
     undecided_fraction = float(counts.sum()) / example_count
-    ratio = _UPPER_ALLOWANCE_RATIO + _DEPLETION_WEIGHT * (1 - undecided_fraction) ** 2
+    ratio = (
+        settings.upper_allowance_ratio + settings.depletion_weight * (1 - undecided_fraction) ** 2
+    )
     upper = min(upper + ratio * fraction, undecided_fraction)
-    return ErrorRateEstimate(fraction, max(lower - _LOWER_ALLOWANCE, 0), upper, sample_size)
+    return ErrorRateEstimate(fraction, max(lower - settings.lower_allowance, 0), upper, sample_size)
 
 
 def _to_scores(error_probs: FloatArray) -> FloatArray:
@@ -71,17 +73,18 @@ def _to_scores(error_probs: FloatArray) -> FloatArray:
 
 
 def _fit_calibration(
-    answers: HeldOutAnswers, is_wrong: NDArray[np.bool_]
+    answers: HeldOutAnswers, is_wrong: NDArray[np.bool_], settings: ErrorModelSettings
 ) -> tuple[FloatArray, FloatArray]:
     """Equation 12: the mean and the covariance of its parameters, by Laplace's approximation."""
+    means, deviations = np.array([settings.calibration_means, settings.calibration_deviations])
     scores = _to_scores(answers.error_probs)
     inputs = np.array([np.ones_like(scores), scores, ~answers.is_sampled])  # (parameters, answers)
 
     def compute_loss(parameters: FloatArray) -> float:
-        logits, residuals = parameters @ inputs, (parameters - _PRIOR_MEANS) / _PRIOR_DEVIATIONS
+        logits, residuals = parameters @ inputs, (parameters - means) / deviations
         return np.logaddexp(0, logits).sum() - logits[is_wrong].sum() + residuals @ residuals / 2
 
-    mode = minimize(compute_loss, _PRIOR_MEANS).x
+    mode = minimize(compute_loss, means).x
     probs = expit(mode @ inputs)
-    precision = (inputs * probs * (1 - probs)) @ inputs.T + np.diag(_PRIOR_DEVIATIONS**-2)
+    precision = (inputs * probs * (1 - probs)) @ inputs.T + np.diag(deviations**-2)
     return mode, np.linalg.inv(precision)

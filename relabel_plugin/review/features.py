@@ -10,26 +10,12 @@ from numpy.typing import NDArray
 
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.runs.example_arrays import ExampleArrays
+from relabel_plugin.runs.settings import ErrorModelSettings
 
 FloatArray = NDArray[np.floating]
 
-TEMPERATURE = 1.5  # of equation 6
-_POSTERIOR_EXPONENT = 1.5
-_PREDICTION_EXPONENT = 0.4
-_POSTERIOR_SMOOTHING = 0.15  # total over the classes
-_PREDICTION_SMOOTHING = 1e-4  # per class
 
-_EMBEDDING_DIM = 192
 _PCA_SAMPLE_SIZE = 4096
-_CONTEXT_RADIUS = 10  # examples on each side, in corpus order
-_CONTEXT_WEIGHT = 1.7
-_EMBEDDING_DECAY = 1.7
-
-_GLOBAL_VARIANCE = 16.0
-_LABEL_VARIANCE = 3.0
-_EMBEDDING_VARIANCE = 20.0
-_LINK_VARIANCE = 1.0
-PRIOR_VARIANCE = _GLOBAL_VARIANCE + _LABEL_VARIANCE + _EMBEDDING_VARIANCE + _LINK_VARIANCE
 
 
 @dataclass
@@ -48,13 +34,15 @@ class KernelFeatures:
         return KernelFeatures(*map(np.concatenate, pairs))
 
 
-def compute_covariance(left: KernelFeatures, right: KernelFeatures) -> FloatArray:
+def compute_covariance(
+    left: KernelFeatures, right: KernelFeatures, settings: ErrorModelSettings
+) -> FloatArray:
     """Equation 2: (left examples, right examples)."""
-    similarity = np.exp(_EMBEDDING_DECAY * (left.embeddings @ right.embeddings.T - 1))
-    covariance = _LABEL_VARIANCE + _EMBEDDING_VARIANCE * similarity
-    covariance[left.link_ids[:, None] == right.link_ids] += _LINK_VARIANCE
+    similarity = np.exp(settings.embedding_decay * (left.embeddings @ right.embeddings.T - 1))
+    covariance = settings.label_variance + settings.embedding_variance * similarity
+    covariance[left.link_ids[:, None] == right.link_ids] += settings.link_variance
     covariance *= left.candidate_set_ids[:, None] == right.candidate_set_ids
-    covariance += _GLOBAL_VARIANCE * similarity
+    covariance += settings.global_variance * similarity
     return covariance
 
 
@@ -63,13 +51,13 @@ class FeatureReader:
 
     def __init__(self, arrays: ExampleArrays, stored_count: int | None = None) -> None:
         self.class_count = len(arrays.classes)  # grows when a class is declared
-        self._arrays = arrays
+        self._arrays, self.settings = arrays, arrays.settings
         embeddings = arrays.embeddings[:stored_count]
         sample = np.asarray(embeddings[:: max(len(embeddings) // _PCA_SAMPLE_SIZE, 1)], np.float64)
         mean = sample.mean(0)
         _, eigenvectors = np.linalg.eigh((sample - mean).T @ (sample - mean))
         self._mean = mean.astype(np.float32)
-        self._projection = eigenvectors[:, -_EMBEDDING_DIM:].astype(np.float32)
+        self._projection = eigenvectors[:, -self.settings.embedding_dim :].astype(np.float32)
 
     def read_kernel_features(self, indices: IntArray) -> KernelFeatures:
         arrays = self._arrays
@@ -81,14 +69,13 @@ class FeatureReader:
 
     def read_prior_logits(self, indices: IntArray) -> FloatArray:
         """Equation 1: (indices, classes). A forbidden class has the logit -inf."""
-        arrays = self._arrays
+        arrays, settings = self._arrays, self.settings
         padding = (0, 0), (0, self.class_count - len(arrays.classes))
         posterior = np.pad(arrays.posterior[indices].astype(np.float32), padding)
         pred_probs = np.pad(arrays.pred_probs[indices].astype(np.float32), padding)
-        logits = _POSTERIOR_EXPONENT * np.log(
-            posterior + _POSTERIOR_SMOOTHING / len(arrays.classes)
-        )
-        logits += _PREDICTION_EXPONENT * np.log(pred_probs + _PREDICTION_SMOOTHING)
+        posterior += settings.posterior_smoothing / len(arrays.classes)
+        logits = settings.posterior_exponent * np.log(posterior)
+        logits += settings.prediction_exponent * np.log(pred_probs + settings.prediction_smoothing)
         known = arrays.label_sets[arrays.known_set_ids[indices]]
         forbidden = known & ~arrays.label_sets[arrays.candidate_set_ids[indices]]
         logits[np.pad(forbidden, padding)] = -np.inf
@@ -101,14 +88,17 @@ class FeatureReader:
         """
         if self._arrays.ranges is not None:  # adjacent spans share their words instead
             return (self._arrays.embeddings[indices] - self._mean) @ self._projection
-        offsets = np.arange(-_CONTEXT_RADIUS, _CONTEXT_RADIUS + 1)
+        settings = self.settings
+        offsets = np.arange(-settings.context_radius, settings.context_radius + 1)
         windows = np.clip(indices[:, None] + offsets, 0, len(self._arrays.labels) - 1)
         unique_indices, positions = np.unique(windows, return_inverse=True)
         embeddings = self._arrays.embeddings[unique_indices].astype(np.float32)
         projected = (embeddings - self._mean) @ self._projection
         columns = positions.reshape(windows.shape).T  # (offsets, indices)
-        context = _CONTEXT_WEIGHT / len(offsets) * sum(projected[column] for column in columns)
-        return np.hstack([projected[columns[_CONTEXT_RADIUS]], context])
+        context = (
+            settings.context_weight / len(offsets) * sum(projected[column] for column in columns)
+        )
+        return np.hstack([projected[columns[settings.context_radius]], context])
 
 
 def _normalize_rows(rows: FloatArray) -> FloatArray:

@@ -9,18 +9,18 @@ from scipy.special import ndtr
 
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.features import FeatureReader, FloatArray, compute_covariance
+from relabel_plugin.runs.settings import ErrorModelSettings
 
 OBSERVATION = np.dtype([("index", np.int64), ("label", np.int64), ("mistake_rate", np.float64)])
 MAX_OBSERVATIONS = 2048
 _BLOCK_SIZE = 128
-_NOISE_VARIANCE = 1.5  # of a margin
 _MIN_PRECISION = 1e-4
 _MAX_VARIANCE_REDUCTION = 0.95
 
 
-def compute_margin_deviation(variance: FloatArray) -> FloatArray:
+def compute_margin_deviation(variance: FloatArray, settings: ErrorModelSettings) -> FloatArray:
     """The standard deviation of the difference of two logits that each have `variance`."""
-    return np.sqrt(2 * variance + _NOISE_VARIANCE)
+    return np.sqrt(2 * variance + settings.noise_variance)
 
 
 def compute_normal_density(values: FloatArray) -> FloatArray:
@@ -39,14 +39,18 @@ def count_common_rows(left: np.ndarray, right: np.ndarray) -> int:
 
 
 def match_moments(
-    logits: FloatArray, variance: float, label: int, mistake_rate: float
+    logits: FloatArray,
+    variance: float,
+    label: int,
+    mistake_rate: float,
+    settings: ErrorModelSettings,
 ) -> tuple[FloatArray, float]:
     """Equation 4: the gradient (classes,) of a decision's log-likelihood, and its curvature."""
     others = np.where(np.arange(len(logits)) == label, -np.inf, logits)
     if np.isinf(logits[label]) or np.isinf(others).all():  # a forbidden class, or the only one
         return np.zeros(len(logits)), _MIN_PRECISION
     log_total = np.logaddexp.reduce(others)
-    deviation = compute_margin_deviation(np.asarray(variance))
+    deviation = compute_margin_deviation(np.asarray(variance), settings)
     z = (logits[label] - log_total) / deviation
     likelihood = mistake_rate / len(logits) + (1 - mistake_rate) * ndtr(z)
     slope = (1 - mistake_rate) * compute_normal_density(z) / (likelihood * deviation)
@@ -60,11 +64,11 @@ class GaussianProcess:
 
     With L the Cholesky factor of their covariance, an example whose covariances with them are k
     has the loadings v = L⁻¹k, the logit offsets vᵀ`innovations` and the variance
-    PRIOR_VARIANCE - vᵀv. An observation only appends a row to each array, so undo is truncation.
+    `prior_variance` - vᵀv. An observation only appends a row to each array, so undo is truncation.
     """
 
     def __init__(self, reader: FeatureReader) -> None:
-        self._reader = reader
+        self._reader, self._settings = reader, reader.settings
         self.observations = np.empty(0, OBSERVATION)
         self.features = reader.read_kernel_features(self.observations["index"])
         self.innovations = np.zeros((MAX_OBSERVATIONS, reader.class_count))
@@ -90,9 +94,8 @@ class GaussianProcess:
         """The posterior mean: (indices, classes)."""
         logits = self._reader.read_prior_logits(indices)
         if len(self.observations):
-            covariance = compute_covariance(
-                self._reader.read_kernel_features(indices), self.features
-            )
+            features = self._reader.read_kernel_features(indices)
+            covariance = compute_covariance(features, self.features, self._settings)
             logits += covariance @ self._coefficients[: len(self.observations)].astype(np.float32)
         return logits
 
@@ -113,16 +116,19 @@ class GaussianProcess:
 
     def _append_observations(self, observations: np.ndarray) -> None:
         """Equation 5. The earlier observations are conditioned on once for the whole block."""
+        settings = self._settings
         start, end = len(self.observations), len(self.observations) + len(observations)
         features = self._reader.read_kernel_features(observations["index"])
         prior_logits = self._reader.read_prior_logits(observations["index"])
-        loadings = self.inverse_factor @ compute_covariance(self.features, features)  # (old, new)
+        loadings = self.inverse_factor @ compute_covariance(self.features, features, settings)
         offsets = loadings.T @ self.innovations[:start]  # (new, classes)
-        covariance = compute_covariance(features, features) - loadings.T @ loadings
+        covariance = compute_covariance(features, features, settings) - loadings.T @ loadings
         factor = np.zeros_like(covariance)  # the new diagonal block of L
         for row, (_, label, mistake_rate) in enumerate(observations.tolist()):
             logits = prior_logits[row] + offsets[row]
-            gradient, precision = match_moments(logits, covariance[row, row], label, mistake_rate)
+            gradient, precision = match_moments(
+                logits, covariance[row, row], label, mistake_rate, settings
+            )
             self._targets[start + row] = offsets[row] + gradient / precision
             self.innovations[start + row] = gradient / precision**0.5
             column = covariance[row:, row] * precision**0.5

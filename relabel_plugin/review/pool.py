@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, softmax
 
 from relabel_plugin.corpus.arrays import IntArray
-from relabel_plugin.review.features import (
-    PRIOR_VARIANCE,
-    TEMPERATURE,
-    FeatureReader,
-    FloatArray,
-    compute_covariance,
-)
+from relabel_plugin.review.features import FeatureReader, FloatArray, compute_covariance
 from relabel_plugin.review.gaussian_process import (
     MAX_OBSERVATIONS,
     OBSERVATION,
@@ -27,11 +21,7 @@ from relabel_plugin.review.gaussian_process import (
 from relabel_plugin.runs.example_arrays import ExampleArrays
 
 POOL_SIZE = 10_000
-_SHORTLIST_SIZE = 32  # drawn at random, in proportion to the squared error probability
-_MOST_UNCERTAIN_COUNT = 16  # added to the shortlist
 _MAX_GREEDY_COUNT = 25
-_INDIRECT_GAIN_WEIGHT = 0.18
-_MIN_SAMPLING_PROBABILITY = 0.01  # added to the error probability, which may be overconfident
 
 
 def compute_margins(logits: FloatArray) -> FloatArray:
@@ -65,10 +55,10 @@ class CandidatePool:
     """The process's posterior on a bounded set of examples, updated incrementally."""
 
     def __init__(self, reader: FeatureReader, indices: IntArray, weights: FloatArray) -> None:
-        self.indices, self.weights = indices, weights
+        self.indices, self.weights, self._settings = indices, weights, reader.settings
         self._features = reader.read_kernel_features(indices)
         self.logits = reader.read_prior_logits(indices)  # (pool, classes)
-        self._variances = np.full(len(indices), PRIOR_VARIANCE, np.float32)
+        self._variances = np.full(len(indices), reader.settings.prior_variance, np.float32)
         self._observations = np.empty(0, OBSERVATION)
         self._loadings = np.empty((MAX_OBSERVATIONS, len(indices)), np.float32)
         self._innovations = np.empty((MAX_OBSERVATIONS, reader.class_count), np.float32)
@@ -80,9 +70,9 @@ class CandidatePool:
         if rows.start < rows.stop:
             # Forward substitution: v_new = L⁻¹_new,new (k_new - L_new,old v_old)
             new_features = process.features[rows]
-            cross = compute_covariance(process.features[:start], new_features)
+            cross = compute_covariance(process.features[:start], new_features, self._settings)
             factor = (process.inverse_factor[:start, :start] @ cross).T.astype(np.float32)
-            residual = compute_covariance(new_features, self._features)
+            residual = compute_covariance(new_features, self._features, self._settings)
             residual -= factor @ self._loadings[:start]
             self._loadings[rows] = process.inverse_factor[rows, rows].astype(np.float32) @ residual
             self._innovations[rows] = process.innovations[rows]
@@ -94,8 +84,10 @@ class CandidatePool:
     ) -> IntArray:
         """At most `count` random example indices, in proportion to the deviation of an error."""
         positions = np.flatnonzero(is_available[self.indices] if count else [])
-        error_probs = 1 - softmax(self.logits[positions] / TEMPERATURE, 1).max(1)
-        weights = self.weights[positions] * np.sqrt(error_probs + _MIN_SAMPLING_PROBABILITY)
+        error_probs = 1 - softmax(self.logits[positions] / self._settings.temperature, 1).max(1)
+        weights = self.weights[positions] * np.sqrt(
+            error_probs + self._settings.min_sampling_probability
+        )
         keys = rng.exponential(size=len(positions)) / weights
         return self.indices[positions[np.argsort(keys)[:count]]]
 
@@ -106,7 +98,7 @@ class CandidatePool:
         available = is_available[self.indices]
         if not count or not available.any():
             return []
-        deviations = compute_margin_deviation(self._variances)
+        deviations = compute_margin_deviation(self._variances, self._settings)
         z = np.minimum(compute_margins(self.logits) / deviations, 5)
         error_probs, densities = ndtr(-z), compute_normal_density(z)
         sensitivities = 2 * available * self.weights * densities / deviations**2
@@ -116,10 +108,12 @@ class CandidatePool:
         ranking = positions[np.argsort(z[positions], kind="stable")]
         keys = rng.exponential(size=len(z))[positions] / error_probs[positions] ** 2
         greedy_count = min(count, _MAX_GREEDY_COUNT)
-        drawn = positions[np.argsort(keys)[: _SHORTLIST_SIZE + 2 * greedy_count]]
-        shortlist = np.union1d(drawn, ranking[: _MOST_UNCERTAIN_COUNT + 2 * greedy_count])
+        drawn = positions[np.argsort(keys)[: self._settings.shortlist_size + 2 * greedy_count]]
+        shortlist = np.union1d(
+            drawn, ranking[: self._settings.most_uncertain_count + 2 * greedy_count]
+        )
         loadings = self._loadings[: len(self._observations)]
-        covariance = compute_covariance(self._features[shortlist], self._features)
+        covariance = compute_covariance(self._features[shortlist], self._features, self._settings)
         covariance -= loadings[:, shortlist].T @ loadings  # (shortlist, pool)
 
         selected: list[int] = []  # rows of `covariance`
@@ -129,7 +123,7 @@ class CandidatePool:
                 precision = limit_precision(2 * precisions[position], row[position])
                 covariance -= np.outer(precision * row[shortlist], row)
             indirect_gains = precisions[shortlist] * (np.square(covariance) @ sensitivities)
-            gains = error_probs[shortlist] + _INDIRECT_GAIN_WEIGHT * indirect_gains
+            gains = error_probs[shortlist] + self._settings.indirect_gain_weight * indirect_gains
             gains[selected] = -np.inf
             selected.append(int(gains.argmax()))
         remainder = ranking[~np.isin(ranking, shortlist[selected])]

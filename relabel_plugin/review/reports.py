@@ -15,19 +15,10 @@ from relabel_plugin.review.features import FeatureReader, FloatArray
 from relabel_plugin.review.gaussian_process import OBSERVATION, GaussianProcess
 from relabel_plugin.review.spans import SpanClusters
 from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
+from relabel_plugin.runs.settings import ErrorModelSettings
 
 _MAX_CANDIDATE_COUNT = 16_384
 _MAX_OBSERVED_COUNT = 1024
-_BACKGROUND_SIZE = 512
-_BACKGROUND_MISTAKE_RATE = 0.1
-
-_ANCHOR_TAIL, _ANCHOR_PURITY = 0.01, 0.9
-_WRONG_CHANGE_COST = 1.5
-_MIN_HIT_LINK_COUNT = 3
-
-_EXTENDED_BUDGET_RATIO = 1.4
-_MAX_REPORT_RATE, _MIN_AUC, _MIN_MEAN_PREDICTION, _MIN_FIX_LINK_COUNT = 0.18, 0.8, 0.1, 50
-_MAX_CONFIRMED_FRACTION, _CONFIRMATION_TAIL = 1 / 3, 0.1
 
 
 @dataclass(frozen=True)
@@ -82,16 +73,15 @@ def propose_changes(
     if not len(fixes):
         return Proposals(permutation[:0], permutation[:0], 0)
     ranking = _rank_examples(arrays, reader, permutation, reports)
-    report_rate = _estimate_report_rate(ranking)
-    gains = _estimate_gains(ranking, report_rate, arrays.link_ids[ranking.indices])
+    report_rate = _estimate_report_rate(ranking, settings := arrays.settings)
+    gains = _estimate_gains(ranking, report_rate, arrays.link_ids[ranking.indices], settings)
     budgets = np.full(len(gains), (1 - 2 * fixes["mistake_rate"]).sum())  # Eq. 11
-    if report_rate <= _MAX_REPORT_RATE and _compute_auc(ranking) >= _MIN_AUC:
-        is_plausible = _compute_mean_predictions(arrays, ranking) >= _MIN_MEAN_PREDICTION
-        if len(np.unique(arrays.link_ids[fixes["index"]])) >= _MIN_FIX_LINK_COUNT:
-            budgets[is_plausible] *= _EXTENDED_BUDGET_RATIO
-        budgets[is_plausible & _lacks_confirmations(ranking)] = _EXTENDED_BUDGET_RATIO * len(
-            reports
-        )
+    if report_rate <= settings.max_report_rate and _compute_auc(ranking) >= settings.min_auc:
+        is_plausible = _compute_mean_predictions(arrays, ranking) >= settings.min_mean_prediction
+        if len(np.unique(arrays.link_ids[fixes["index"]])) >= settings.min_fix_link_count:
+            budgets[is_plausible] *= settings.extended_budget_ratio
+        is_unconfirmed = _lacks_confirmations(ranking, settings)
+        budgets[is_plausible & is_unconfirmed] = settings.extended_budget_ratio * len(reports)
     costs = np.cumsum(ranking.is_undecided * _compute_costs(arrays, clusters, ranking))
     end = int(gains.argmax()) + 1 if gains.max(initial=0) > 0 else 0
     end = np.flatnonzero((costs <= budgets)[:end]).max(initial=-1) + 1
@@ -106,13 +96,15 @@ def _rank_examples(
 
     Only changes that have been reported are proposed.
     """
+    settings = arrays.settings
     undecided = permutation[~np.isin(permutation, reports["index"])]
     undecided = undecided[arrays.labels[undecided] >= 0]
     fraction = min(_MAX_CANDIDATE_COUNT / (len(undecided) + len(reports)), 1)
     candidates = undecided[: round(fraction * len(undecided))]
     reports = reports[np.argsort(permutation[reports["index"]])[:_MAX_CANDIDATE_COUNT]]
     background = [
-        (i, arrays.labels[i], _BACKGROUND_MISTAKE_RATE) for i in undecided[:_BACKGROUND_SIZE]
+        (i, arrays.labels[i], settings.background_mistake_rate)
+        for i in undecided[: settings.background_size]
     ]
     observations = np.append(reports[:_MAX_OBSERVED_COUNT], np.array(background, OBSERVATION))
     process = GaussianProcess(reader)
@@ -139,21 +131,25 @@ def _rank_examples(
     return _Ranking(*(column[order] for column in columns))
 
 
-def _estimate_report_rate(ranking: _Ranking) -> float:
+def _estimate_report_rate(ranking: _Ranking, settings: ErrorModelSettings) -> float:
     """Equation 9: the fraction of errors that are reported, from the prefix with the most fixes."""
     fix_counts, totals = np.cumsum(ranking.is_fixed), np.cumsum(ranking.weights)
-    lower_bounds = betaincinv(fix_counts.clip(1e-9), totals - fix_counts + 1, _ANCHOR_TAIL)
-    return min(lower_bounds.max(initial=1e-9) / _ANCHOR_PURITY, 1)
+    lower_bounds = betaincinv(fix_counts.clip(1e-9), totals - fix_counts + 1, settings.anchor_tail)
+    return min(lower_bounds.max(initial=1e-9) / settings.anchor_purity, 1)
 
 
-def _estimate_gains(ranking: _Ranking, report_rate: float, link_ids: IntArray) -> FloatArray:
+def _estimate_gains(
+    ranking: _Ranking, report_rate: float, link_ids: IntArray, settings: ErrorModelSettings
+) -> FloatArray:
     """Equation 10: for each prefix, the gain of changing its undecided examples."""
     is_hit = ranking.reported_labels == ranking.proposed_labels
     undecided_counts = np.cumsum(ranking.weights * ranking.is_undecided)
     error_counts = np.minimum(np.cumsum(is_hit) * (1 / report_rate - 1), undecided_counts)
-    gains = error_counts - _WRONG_CHANGE_COST * (undecided_counts - error_counts)
+    gains = error_counts - settings.wrong_change_cost * (undecided_counts - error_counts)
     first_hits = np.flatnonzero(is_hit)[np.unique(link_ids[is_hit], return_index=True)[1]]
-    return gains * (np.cumsum(np.bincount(first_hits, minlength=len(gains))) >= _MIN_HIT_LINK_COUNT)
+    return gains * (
+        np.cumsum(np.bincount(first_hits, minlength=len(gains))) >= settings.min_hit_link_count
+    )
 
 
 def _compute_auc(ranking: _Ranking) -> float:
@@ -177,13 +173,15 @@ def _compute_mean_predictions(arrays: ExampleArrays, ranking: _Ranking) -> Float
     return np.cumsum(probs) / np.cumsum(ranking.is_undecided).clip(1)
 
 
-def _lacks_confirmations(ranking: _Ranking) -> NDArray[np.bool_]:
+def _lacks_confirmations(ranking: _Ranking, settings: ErrorModelSettings) -> NDArray[np.bool_]:
     """Whether each prefix has far fewer confirmations than it would if its labels were right."""
     labels, weights = ranking.exported_labels, ranking.weights
     rates = np.bincount(labels, ranking.is_confirmed)[labels] / np.bincount(labels, weights)[labels]
     counts = np.cumsum(ranking.is_confirmed)
-    upper_bounds = gammaincinv(np.arange(counts.max(initial=0) + 1) + 1, 1 - _CONFIRMATION_TAIL)
-    return upper_bounds[counts] <= _MAX_CONFIRMED_FRACTION * np.cumsum(weights * rates)
+    upper_bounds = gammaincinv(
+        np.arange(counts.max(initial=0) + 1) + 1, 1 - settings.confirmation_tail
+    )
+    return upper_bounds[counts] <= settings.max_confirmed_fraction * np.cumsum(weights * rates)
 
 
 def _compute_costs(

@@ -8,9 +8,8 @@ from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.review.evidence import Evidence
 from relabel_plugin.review.features import FloatArray
 from relabel_plugin.review.pool import POOL_SIZE, CandidatePool
+from relabel_plugin.runs.example_arrays import ExampleArrays
 
-_MIN_FIX_COUNT = 10
-_SHARED_FIX_WEIGHT = 0.03  # of every fix, in the limit of each change
 _ROUNDING_ALLOWANCE = 1e-3
 
 
@@ -25,16 +24,16 @@ class Thresholds(NamedTuple):
 
 
 def compute_thresholds(
-    evidence: Evidence, pool: CandidatePool, exported_labels: IntArray
+    evidence: Evidence, pool: CandidatePool, arrays: ExampleArrays
 ) -> Thresholds:
     """A few answers can shift a whole class, so the fixes limit the number of changes."""
-    counts, min_margin = evidence.fix_counts, 180 / (len(evidence.answers) + 40)
-    limits = np.square(counts + _SHARED_FIX_WEIGHT * counts.sum()) * (
-        counts.sum() >= _MIN_FIX_COUNT
-    )
+    counts, settings = evidence.fix_counts, arrays.settings
+    min_margin = settings.margin_scale / (len(evidence.answers) + settings.margin_offset_count)
+    limits = np.square(counts + settings.shared_fix_weight * counts.sum())
+    limits *= counts.sum() >= settings.min_fix_count
     limits = (limits * max(pool.weights.sum() / POOL_SIZE, 1)).round().ravel()
     thresholds = np.where(limits > 0, min_margin, np.inf)
-    exported = exported_labels[pool.indices].astype(np.int64)
+    exported = arrays.labels[pool.indices].astype(np.int64)
     labels, margins = find_best_changes(pool.logits, exported)
     rows = np.flatnonzero((margins > min_margin) & ~evidence.is_settled[pool.indices])
     cells = exported * len(counts) + labels

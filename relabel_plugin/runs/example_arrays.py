@@ -1,6 +1,6 @@
 """The per-example arrays that a run stores for the error model."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
 from relabel_plugin.corpus.base import UNASSIGNED_LABEL, Corpus
 from relabel_plugin.io.files import read_json, write_atomically, write_json
 from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.settings import ErrorModelSettings
 
 OUTSIDE = "O"  # the label of a span that is not an entity
 _CLASSES_FILE = "classes.json"
@@ -30,6 +31,7 @@ class ExampleArrays:
     embeddings: NDArray[np.floating]  # (examples, dim): computed without the labels
     link_ids: IntArray  # (examples,)
     ranges: IntArray | None = None  # `Corpus.get_exclusive_ranges`; the outside label is `OUTSIDE`
+    settings: ErrorModelSettings = field(default_factory=ErrorModelSettings)  # stored by the run
 
     @classmethod
     def from_estimate(
@@ -48,6 +50,7 @@ class ExampleArrays:
             labels=first_candidates[corpus.candidate_set_ids],
             link_ids=corpus.get_link_ids(),
             ranges=corpus.get_exclusive_ranges(),
+            settings=run.read_settings("error_model", ErrorModelSettings),
             **estimate,
         )
 
@@ -55,14 +58,14 @@ class ExampleArrays:
     def load(cls, directory: Path) -> "ExampleArrays":
         """The arrays are memory-mapped."""
         classes = read_json(directory / _CLASSES_FILE)
-        paths = {f.name: directory / f"{f.name}.npy" for f in fields(cls)[1:]}
+        paths = {f.name: directory / f"{f.name}.npy" for f in fields(cls)[1:-1]}
         if not paths["ranges"].exists():
             del paths["ranges"]
         return cls(classes, **{name: np.load(path, "r") for name, path in paths.items()})
 
     def save(self, directory: Path) -> None:
         """An array that is mapped from its own destination is not written again."""
-        for array_field in fields(self)[1:]:
+        for array_field in fields(self)[1:-1]:
             array, path = getattr(self, array_field.name), directory / f"{array_field.name}.npy"
             if array is not None and getattr(array, "filename", None) != path.resolve():
                 with write_atomically(path) as stream:

@@ -108,6 +108,10 @@ class RunDirectory(os.PathLike[str]):
         prefix = TEST_PREFIX if f"{TEST_PREFIX}set_aside" in metrics else DEV_PREFIX
         return prefix, {name: metrics[prefix + name] for name in names if prefix + name in metrics}
 
+    def has_noisy_dev_set(self) -> bool:
+        """Whether dev scores only measure agreement with given labels, held out from training."""
+        return not self.read_config().get("validation_data_path")
+
     def read_label_issues(self) -> Iterator[Record]:
         return read_json_lines(self.label_issues_path)
 

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 from more_itertools import chunked
 
 from relabel_plugin.errors import InputError, MalformedRecordError
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.io.files import PathLike
 from relabel_plugin.io.records import ParsedLine, Record
 from relabel_plugin.tasks.task import Task
@@ -36,7 +35,6 @@ class Predictor(ABC, Generic[Result]):
     def predict(self, record: Record) -> Result:
         return self.predict_many([record])[0]
 
-    @pause_garbage_collection()
     def predict_many(self, records: Iterable[Record]) -> list[Result]:
         """One result per record, computed in batches."""
         errors: LineErrors = []
@@ -51,13 +49,13 @@ class Predictor(ABC, Generic[Result]):
         *,
         layout: str | None = None,
         spans: str = "standard",
-        problems: LineErrors | None = None,
+        errors: LineErrors | None = None,
         **reader_options: Any,
     ) -> Iterator[Record]:
-        """The records that `relabel predict` prints. Errors are also appended to `problems`."""
+        """The records that `relabel predict` prints. Errors are also appended to `errors`."""
         parser = self.task.load_parser_class()(layout, spans, **reader_options)
         lines = parser.parse_source(parser.open_source(path, is_unlabeled=True))
-        return self.predict_lines(lines, [] if problems is None else problems)
+        return self.predict_lines(lines, [] if errors is None else errors)
 
     @staticmethod
     def group_records(lines: Iterable[tuple[int, Record]]) -> Iterator[Record]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from relabel_plugin.errors import InputError, MalformedRecordError
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.text import format_1
 
 DEFAULT_LANGUAGE = "en"
@@ -41,7 +40,6 @@ def get_stop_words(language: str) -> set[str]:
     return _get_language_class(language).Defaults.stop_words
 
 
-@pause_garbage_collection()  # collections over torch's objects take a quarter of the loading time
 def make_spacy_tokenizer(language: str) -> Any:
     """The English rules stand in where spaCy needs a word segmenter, as for Japanese and Korean."""
     language_class = _get_language_class(language)

@@ -110,7 +110,7 @@ class RelabelCallback(TrainerCallback):
             if name.endswith("_loss"):
                 del metrics[f"training_{name}"]
         if trainer.is_best_epoch:
-            self.best_snapshot = self.relabeler.snapshot()
+            self.best_snapshot = self.relabeler.get_snapshot()
         if not self.relabeler.allows_early_stopping:
             trainer.reset_patience()
 
@@ -171,7 +171,9 @@ class ProgressCallback(TrainerCallback):
         for name in trainer.validation_metric_names:
             if f"validation_{name}" in metrics:
                 marker = "*" if trainer.is_best_epoch else ""
-                parts.append(f"dev {name} {metrics[f'validation_{name}']:.4f}{marker}")
+                is_noisy = trainer.has_noisy_dev_set
+                title = f"agreement with given labels ({name})" if is_noisy else f"dev {name}"
+                parts.append(f"{title} {metrics[f'validation_{name}']:.4f}{marker}")
         change_types = trainer.data_loader.split.corpus.CHANGE_TYPES[1:]
         parts += [f"{name} {values[name]:,}" for name in change_types if values[name]]
         self._bar.clear()

@@ -28,7 +28,7 @@ from relabel_plugin.version import __version__
 
 logger = logging.getLogger(__name__)
 
-_WORKER_MODULES = ("relabel_plugin.plugin", "relabel_plugin.training._worker")
+_WORKER_MODULES = ("relabel_plugin.plugin", "relabel_plugin.cli._worker")
 
 
 def apply_overrides(config: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

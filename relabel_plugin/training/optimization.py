@@ -1,5 +1,6 @@
 """The optimizer and the weight average of the shipped configs, and a scheduler."""
 
+import json
 from collections.abc import Iterable
 from typing import Any, Optional, Union
 
@@ -30,9 +31,14 @@ class FusedAdam(Optimizer, torch.optim.AdamW):
         super().__init__(groups, lr, betas, eps, weight_decay, amsgrad, fused=True)
 
 
-@LearningRateScheduler.register("reduce_on_plateau", exist_ok=True)
+def replace_plateau_scheduler(config: Any) -> Any:
+    """`config` with AllenNLP's scheduler renamed to ours, which leaves its registry unchanged."""
+    return json.loads(json.dumps(config).replace('"reduce_on_plateau"', '"relabel_plateau"'))
+
+
+@LearningRateScheduler.register("relabel_plateau")
 class ReduceOnPlateau(LearningRateScheduler):
-    """Replaces AllenNLP's "reduce_on_plateau", which passes an argument that torch has removed.
+    """Runs use it for "reduce_on_plateau", which passes an argument that torch has removed.
 
     The trainer applies the sign of `validation_metric`, so a higher value is better in any `mode`.
     """

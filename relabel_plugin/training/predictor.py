@@ -19,7 +19,7 @@ class _ErrorRecord(dict[str, Any]):
     """Replaces a line that is not JSON."""
 
 
-class RecordPredictor(Predictor):
+class AllenNlpPredictor(Predictor):
     """Returns for every input either a prediction or a record with an `error`."""
 
     def __init__(self, model: Any, dataset_reader: DatasetReader, frozen: bool = True) -> None:

@@ -29,7 +29,9 @@ from relabel_plugin.relabeling.export import Corrections
 from relabel_plugin.relabeling.relabeler import Relabeler
 from relabel_plugin.runs.example_arrays import ExampleArrays
 from relabel_plugin.runs.run_directory import CHANGE_PREFIX, TEST_PREFIX, RunDirectory
+from relabel_plugin.runs.settings import ErrorModelSettings, TrainingSettings
 from relabel_plugin.runs.stored_corpus import save_corpus
+from relabel_plugin.tasks.task import find_config_task
 from relabel_plugin.training.configuration import (
     check_config,
     find_relabeler_config,
@@ -39,6 +41,7 @@ from relabel_plugin.training.configuration import (
 from relabel_plugin.training.console import exit_on_input_error
 from relabel_plugin.training.distributed import run_primary_first
 from relabel_plugin.training.loader import BatchLoader
+from relabel_plugin.training.optimization import replace_plateau_scheduler
 from relabel_plugin.training.preparation import (
     make_review_context,
     prepare_corpus,
@@ -52,7 +55,7 @@ from relabel_plugin.version import __version__
 class LoaderSettings(FromParams):
     """A config's `data_loader` or `validation_data_loader`. Only training data is shuffled."""
 
-    batch_size: Optional[int] = None  # by default, `choose_batch_size`
+    batch_size: Optional[int] = None  # by default it follows from `TrainingSettings`
     shuffle: bool = True
     type: str = "relabel"
 
@@ -74,7 +77,9 @@ class TrainingRun(TrainModel):
         directory = RunDirectory(kwargs["serialization_dir"])
         with exit_on_input_error(), use_text_rules(directory):
             check_config(resolve_config(directory.read_config()))
-            return super().from_params(Params(resolve_config(params.as_dict(quiet=True))), **kwargs)
+            config = resolve_config(params.as_dict(quiet=True))
+            config["trainer"] = replace_plateau_scheduler(config["trainer"])
+            return super().from_params(Params(config), **kwargs)
 
     @classmethod
     def from_partial_objects(
@@ -96,6 +101,7 @@ class TrainingRun(TrainModel):
         remove_clean: float = 0.0,
         ancestor_classes: bool = False,
         feature_cache: Optional[str] = None,
+        settings: Any = None,
         sample: Optional[dict[str, str]] = None,
         vocabulary: Optional[dict[str, Any]] = None,  # AllenNLP's distributed launcher sets it
         ddp_accelerator: Optional[DdpAccelerator] = None,
@@ -110,10 +116,13 @@ class TrainingRun(TrainModel):
         config = resolve_config(directory.read_config())
         relabeler = Factory.from_config(Relabeler, find_relabeler_config(config), "relabeler")
         round_count = relabeler.build().ESTIMATION_ROUND_COUNT
+        settings = _resolve_settings(config, directory)
         readers = dataset_reader, validation_dataset_reader or dataset_reader
         review_paths = list(always_iterable(verified_path))
         stored_classes = directory.read_classes() if directory.has_checkpoint() else None
-        data = RunData.from_files(*readers, paths, dev_share, review_paths, stored_classes)
+        data = RunData.from_files(
+            *readers, paths, dev_share, review_paths, stored_classes, settings["training"]
+        )
         data.remove_clean_examples(remove_clean)
         data.has_ancestor_classes = ancestor_classes
 
@@ -122,6 +131,7 @@ class TrainingRun(TrainModel):
         with run_primary_first(is_primary):  # the other processes load the stored word vectors
             if is_primary:
                 data.check_digests(directory)
+                write_json(directory.settings_path, settings)
                 data.write_skipped_rows(directory)
                 vocab.save_to_files(str(directory.vocabulary_directory))
             words = data.count_training_words()
@@ -135,8 +145,10 @@ class TrainingRun(TrainModel):
             with use_deterministic_algorithms(network.device):
                 prepare_corpus(network, data, directory, feature_cache, round_count)
 
-        example_count = len(data.train.example_indices)
-        batch_size = data_loader.batch_size or choose_batch_size(example_count)
+        batch_size, epoch_count = _choose_schedule(
+            len(data.train.example_indices), settings["training"]
+        )
+        batch_size = data_loader.batch_size or batch_size
         train_loader = BatchLoader(data.train, batch_size, data_loader.shuffle, is_training=True)
         train_loader.group_ids = network.get_batch_group_ids(data.train)
         train_loader.counts_groups = network.COUNTS_BATCH_IN_GROUPS
@@ -149,7 +161,7 @@ class TrainingRun(TrainModel):
             dev_loader.index_with(vocab)
         defaults = {}
         if config["trainer"].get("num_epochs") is None:
-            defaults["num_epochs"] = network.choose_epoch_count(data.train)
+            defaults["num_epochs"] = network.choose_epoch_count(data.train) or epoch_count
         if "run_confidence_checks" not in config["trainer"]:
             defaults["run_confidence_checks"] = False  # they reject NFETC's bias before batch norm
         relabel_trainer = trainer.construct(
@@ -194,15 +206,9 @@ class TrainingRun(TrainModel):
 
     def _export_labels(self) -> dict[str, int]:
         """Returns the number of changes of each type."""
-        corpus, callback, run = (
-            self.data.train.corpus,
-            self.trainer.relabel_callback,
-            self.directory,
-        )
-        file_corpus, decisions = (
-            self.data.labels.file_corpus,
-            self.data.labels.decisions,
-        )
+        corpus, run = self.data.train.corpus, self.directory
+        callback = self.trainer.relabel_callback
+        file_corpus, decisions = self.data.labels.file_corpus, self.data.labels.decisions
         predictions = self.model.predict_in_batches(corpus, np.arange(len(corpus)))
         corrections = Corrections.from_predictions(
             file_corpus, decisions.labels, predictions, callback.relabeler, callback.best_snapshot
@@ -238,6 +244,26 @@ def _select_device(config: dict[str, Any], local_rank: int) -> torch.device:
     return int_to_device(device)
 
 
-def choose_batch_size(example_count: int) -> int:
-    """A power of two from 32 to 512 that gives about 100 steps per epoch."""
-    return min(max(2 ** round(math.log2(example_count / 100)), 32), 512)
+def _resolve_settings(config: dict[str, Any], run: RunDirectory) -> dict[str, Any]:
+    """By key: the run's stored settings, else those of the config, else the defaults."""
+    estimator_class = find_config_task(config).load_estimator_class()
+    classes = {"training": TrainingSettings, "error_model": ErrorModelSettings}
+    classes["estimator"] = estimator_class.SETTINGS_CLASS
+    if run.settings_path.exists():
+        return {key: run.read_settings(key, classes[key]) for key in classes}
+    if not isinstance(values := config.get("settings") or {}, dict) or values.keys() - classes:
+        raise InputError(f"settings must be an object with keys from {', '.join(classes)}")
+    return {
+        key: Factory.from_config(classes[key], values.get(key, {}), f"settings.{key}").build()
+        for key in classes
+    }
+
+
+def _choose_schedule(example_count: int, settings: TrainingSettings) -> tuple[int, int]:
+    """The default batch size and epoch count."""
+    size = 2 ** round(math.log2(example_count / settings.epoch_steps))
+    count = round(settings.total_size / example_count)
+    return (
+        min(max(size, settings.min_batch_size), settings.max_batch_size),
+        min(max(count, settings.min_epochs), settings.max_epochs),
+    )

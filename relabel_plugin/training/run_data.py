@@ -18,14 +18,13 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.relabeling.reviewed_labels import ReviewedLabels
 from relabel_plugin.runs.reviewed_corpus import read_reviewed_corpus
 from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.settings import TrainingSettings
 from relabel_plugin.text import format_1
 from relabel_plugin.training.distributed import get_world_size
 from relabel_plugin.training.reader import CorpusReader
 
 logger = logging.getLogger(__name__)
 
-MAX_HELD_OUT_SIZE = 20_000
-MIN_HELD_OUT_SIZE = 20  # fewer examples would select the best epoch at random
 _TEXT_RULES_KEY = "text_rules"  # in the digests: the version of the tokenizer, splitter and readers
 
 
@@ -76,6 +75,7 @@ class RunData:
         dev_fraction: float,
         review_paths: Sequence[str],
         stored_classes: Sequence[str] | None = None,
+        settings: TrainingSettings = TrainingSettings(),  # noqa: B008
     ) -> "RunData":
         """stored_classes: those of the checkpoint, if the run is being recovered."""
         given = {name: os.path.realpath(path) for name, path in paths.items() if path is not None}
@@ -96,7 +96,7 @@ class RunData:
                     )
         corpora = {name: split.corpus for name, split in splits.items()}
         if "dev" not in splits:
-            splits |= _hold_out_dev_split(corpus, dev_fraction, stored_classes)
+            splits |= _hold_out_dev_split(corpus, dev_fraction, stored_classes, settings)
         train, dev, test = splits["train"], splits.get("dev"), splits.get("test")
         overlap = _measure_overlap(corpora, given)
         rules = reviewed.text_rules
@@ -128,9 +128,9 @@ class RunData:
         given = corpus.count_labels(self.train.example_indices)
         omitted = corpus.NEGATIVE_LABELS if corpus.OMITS_NEGATIVES else ()
         labels = sorted({*(add_ancestors(given) if self.has_ancestor_classes else given), *omitted})
-        if len(labels) < 2:
+        if len({*given, *omitted}) < 2:
             raise InputError(
-                f"{self.paths['train']}: every example has the label {labels[0]!r}, "
+                f"{self.paths['train']}: every example has the label {labels[-1]!r}, "
                 "and training needs at least two labels"
             )
         return labels
@@ -191,10 +191,10 @@ def _measure_overlap(corpora: Mapping[str, Corpus], paths: Mapping[str, str]) ->
 
 
 def _hold_out_dev_split(
-    corpus: Corpus, fraction: float, classes: Iterable[str] | None
+    corpus: Corpus, fraction: float, classes: Iterable[str] | None, settings: TrainingSettings
 ) -> dict[str, Split]:
     """Each of `classes`, by default every label, keeps an example in the training split."""
-    train_indices, dev_indices = split_train_dev(corpus, fraction, MAX_HELD_OUT_SIZE)
+    train_indices, dev_indices = split_train_dev(corpus, fraction, settings.max_held_out_size)
     if missing := set(classes or corpus.count_labels()) - set(corpus.count_labels(train_indices)):
         group_ids = corpus.get_split_group_ids()[dev_indices]
         has_missing = [not missing.isdisjoint(corpus.get_candidates(i)) for i in dev_indices]
@@ -202,10 +202,13 @@ def _hold_out_dev_split(
         train_indices = np.union1d(train_indices, dev_indices[is_returned])
         dev_indices = dev_indices[~is_returned]
     dev = replace(corpus.make_evaluation_split(dev_indices), is_noisy=True)
-    if len(dev.example_indices) < max(MIN_HELD_OUT_SIZE, get_world_size()):
+    if len(dev.example_indices) < max(settings.min_held_out_size, get_world_size()):
         logger.warning("No dev set was given or split from training, so the last epoch is kept")
         return {}
-    logger.info(f"No dev set was given, so {len(dev_indices):,} {corpus.EXAMPLE_NAME} are held out")
+    logger.info(
+        f"No dev set was given, so {len(dev_indices):,} {corpus.EXAMPLE_NAME} are held out. "
+        "Their score is the agreement with the given labels, and not the model's quality"
+    )
     return {"train": Split(corpus, train_indices), "dev": dev}
 
 

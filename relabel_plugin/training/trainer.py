@@ -13,6 +13,7 @@ from relabel_plugin.nn.determinism import use_deterministic_algorithms
 from relabel_plugin.runs.run_directory import RunDirectory
 from relabel_plugin.training.callbacks import RelabelCallback
 from relabel_plugin.training.checkpointer import save_atomically
+from relabel_plugin.training.loader import BatchLoader
 
 
 class _LatestBestTracker(MetricTracker):
@@ -56,6 +57,11 @@ class RelabelTrainer(GradientDescentTrainer):
     @property
     def validation_metric_names(self) -> list[str]:
         return [name for _, name in self._metric_tracker.tracked_metrics]
+
+    @property
+    def has_noisy_dev_set(self) -> bool:
+        loader = self._validation_data_loader
+        return isinstance(loader, BatchLoader) and loader.split.is_noisy
 
     def reset_patience(self) -> None:
         self._metric_tracker._epochs_with_no_improvement = 0

@@ -12,7 +12,7 @@ from more_itertools import collapse
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike, read_json, write_atomically, write_json
-from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.run_directory import DEV_PREFIX, RunDirectory
 from relabel_plugin.tasks.task import find_config_task, make_config_parser
 from relabel_plugin.workflows.configs import COMPARED_RELABELERS, ConfigArguments
 from relabel_plugin.workflows.gold_labels import GoldLabels, collect_gold_labels, score_corrections
@@ -114,6 +114,8 @@ def compare(
 
     scores = {name: [_read_scores(run, gold_labels) for run in runs[name]] for name in runs}
     table, reviews = _format_table(scores), {}
+    if DEV_PREFIX in table and run.has_noisy_dev_set():
+        table += f"\n\nWithout --dev, {DEV_PREFIX}* is only the agreement with the given labels."
     if decisions and gold_labels:
         reviews = _simulate_reviews(runs, gold_labels, decisions, directory)
         error_rates = {name: list(map(get_final_error_rates, reviews[name])) for name in reviews}

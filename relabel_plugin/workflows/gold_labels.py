@@ -28,7 +28,7 @@ def collect_gold_labels(corpus: Corpus) -> GoldLabels:
             key = _get_content_key(corpus.serialize_example(index))
         gold_labels[key].update(corpus.get_candidates(index))
     if corpus.OMITS_NEGATIVES:
-        gold_labels[None] = {corpus.negative_label}
+        gold_labels[None] = set(corpus.NEGATIVE_LABELS)
     return dict(gold_labels)
 
 

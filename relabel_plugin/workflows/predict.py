@@ -47,7 +47,7 @@ def stream_predictions(
     errors: LineErrors = []
     row_count = 0
     reader_options |= {"layout": layout, "spans": spans}
-    for prediction in predictor.predict_file(file, problems=errors, **reader_options):
+    for prediction in predictor.predict_file(file, errors=errors, **reader_options):
         write_prediction(prediction)
         row_count += predictor.count_input_rows(prediction)
     if not errors:

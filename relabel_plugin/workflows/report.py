@@ -52,10 +52,12 @@ def _summarize_run(run: RunDirectory, max_issue_count: int) -> dict[str, Any]:
     relabeler = find_relabeler_config(config)
     prefix, scores = run.read_scores(titles)
     validation_metric = config["trainer"]["validation_metric"][1:]
+    dev_title = "Agreement with the given labels" if run.has_noisy_dev_set() else "Dev"
     epochs = [run.read_epoch_metrics(epoch) for epoch in range(metrics["epoch"] + 1)]
     return {
         "relabeler": relabeler if isinstance(relabeler, str) else relabeler["type"],
-        "split": "Test" if prefix == TEST_PREFIX else "Dev",
+        "split": "Test" if prefix == TEST_PREFIX else dev_title,
+        "devTitle": dev_title,
         "scores": {titles[name]: value for name, value in scores.items()},
         "skippedCount": metrics.get(f"{prefix}set_aside", 0),
         "bestEpoch": metrics["best_epoch"] + 1,

@@ -9,8 +9,8 @@ from transformers import AutoModel, AutoTokenizer
 
 import relabel_plugin
 from relabel_plugin.errors import InputError
-from relabel_plugin.nn.stock import StockEmbedder
-from relabel_plugin.tasks.entity_typing.encoders import StockMentionEncoder
+from relabel_plugin.nn.stock import AllenNlpEmbedder
+from relabel_plugin.tasks.entity_typing.encoders import AllenNlpMentionEncoder
 from tests.helpers import RELATION_SAMPLE, TYPING_SAMPLE, read_jsonl, read_metrics, train_small
 from tests.nn.test_transformer import embed
 
@@ -51,7 +51,7 @@ CHARACTERS = {
     + [{"seq2seq_encoder": SEQ2SEQ_ENCODERS[1], "seq2vec_encoder": "boe"}],
 )
 def test_stock_encoder_output_is_independent_of_batch(arguments):
-    encoder, lengths = StockMentionEncoder(6, **arguments).eval(), torch.tensor([3, 11, 1])
+    encoder, lengths = AllenNlpMentionEncoder(6, **arguments).eval(), torch.tensor([3, 11, 1])
     words, distances = torch.randn(15, 6), [torch.arange(n) - n // 2 for n in lengths]
     actual = encoder.encode(words, lengths, [torch.cat(distances)])
     assert actual.shape == (3, encoder.output_dim)
@@ -61,7 +61,7 @@ def test_stock_encoder_output_is_independent_of_batch(arguments):
 
 
 def test_seq2seq_output_is_mention_mean_and_maximum():
-    encoder = StockMentionEncoder(1, "pass_through")
+    encoder = AllenNlpMentionEncoder(1, "pass_through")
     encoder.positions.data.zero_()
     words = torch.tensor([[9.0], [1.0], [2.0]])
     assert encoder.encode(words, torch.tensor([3]), [torch.tensor([-1, 0, 0])]).tolist() == [
@@ -82,12 +82,12 @@ def test_seq2seq_output_is_mention_mean_and_maximum():
 )
 def test_invalid_stock_encoder_is_rejected(config, message):
     with pytest.raises(InputError, match=message):
-        StockMentionEncoder(6, seq2vec_encoder=config)
+        AllenNlpMentionEncoder(6, seq2vec_encoder=config)
 
 
 def test_stock_transformer_equals_last_layer_subword_means(tmp_path, tiny_encoder):
     config = {"type": "pretrained_transformer_mismatched", "model_name": str(tiny_encoder)}
-    embedder = StockEmbedder(tmp_path, {}, {"token_embedders": {"tokens": config}}).eval()
+    embedder = AllenNlpEmbedder(tmp_path, {}, {"token_embedders": {"tokens": config}}).eval()
     encoded = AutoTokenizer.from_pretrained(tiny_encoder)("ab c", return_tensors="pt")
     states = AutoModel.from_pretrained(tiny_encoder)(**encoded).last_hidden_state[0]
     expected = torch.stack([states[1:3].mean(0), states[3]])
@@ -96,7 +96,7 @@ def test_stock_transformer_equals_last_layer_subword_means(tmp_path, tiny_encode
 
 def test_stock_vocabulary_counts_training_words(tmp_path):
     config = {"token_embedders": {"tokens": {"embedding_dim": 4}}}
-    embedder = StockEmbedder(tmp_path, {"a": 2, "b": 1}, config, min_count={"tokens": 2})
+    embedder = AllenNlpEmbedder(tmp_path, {"a": 2, "b": 1}, config, min_count={"tokens": 2})
     frequent, rare, unseen = embed(embedder, ["a", "b"], ["c"]).tolist()
     assert frequent != rare == unseen
 

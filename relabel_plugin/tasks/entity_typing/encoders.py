@@ -15,7 +15,7 @@ from relabel_plugin.nn.padding import Padding
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.registry import Component
 from relabel_plugin.nn.segments import Segments, to_device
-from relabel_plugin.nn.stock import StockEncoder
+from relabel_plugin.nn.stock import AllenNlpEncoder
 from relabel_plugin.tasks.entity_typing.windows import Windows
 
 _FORWARD_LSTM, _BACKWARD_LSTM = "rightward", "leftward"  # the state-dict keys
@@ -187,7 +187,7 @@ class MentionAverage(MentionEncoder):
 
 
 @MentionEncoder.register("allennlp")
-class StockMentionEncoder(StockEncoder, MentionEncoder):
+class AllenNlpMentionEncoder(AllenNlpEncoder, MentionEncoder):
     """Stock AllenNLP encoders over the mention's window."""
 
     ENTITY_COUNT = 1

@@ -27,9 +27,6 @@ from relabel_plugin.tasks.entity_typing.windows import (
     make_shared_passages,
 )
 
-_PASSAGE_WINDOW_SIZES = (40, 40, 100)  # left, right and total; most sentences fit whole
-_NEIGHBOR_COUNT = 4
-
 
 class WindowInputs(NamedTuple):
     words: Any  # the embedder's input
@@ -53,6 +50,7 @@ class TypingNetwork(Network):
         most probable type. The threshold is 0.5 unless a dev set with correct labels selects it.
     share_sentences: embed each sentence once for all its mentions, without entity markers, and
         train on a sentence's mentions in one batch. It speeds up a contextual embedder.
+    passage_sizes, neighbor_count: the window of the pooled features, and their near context.
     """
 
     TASK_NAME = "typing"
@@ -78,6 +76,8 @@ class TypingNetwork(Network):
         mixed_prediction: bool = False,
         backoff: bool = False,
         share_sentences: bool = False,
+        passage_sizes: tuple[int, int, int] = (40, 40, 100),
+        neighbor_count: int = 4,
     ) -> None:
         if max_length <= left_context:
             raise InputError(
@@ -109,6 +109,7 @@ class TypingNetwork(Network):
         self._hierarchical_prediction = hierarchical_prediction
         self._window_sizes = (left_context, right_context, max_length)
         self._share_sentences = share_sentences
+        self._passage_sizes, self._neighbor_count = passage_sizes, neighbor_count
 
     def collate(self, corpus: MentionCorpus, example_indices: IntArray) -> Any:
         if self.features:
@@ -141,9 +142,9 @@ class TypingNetwork(Network):
 
     def get_passages(self, corpus: MentionCorpus, passage_indices: IntArray) -> Passages:
         """The segments are the mention, its left and right neighbors, and the whole window."""
-        batch, windows = collate_windows(corpus, passage_indices, *_PASSAGE_WINDOW_SIZES)
+        batch, windows = collate_windows(corpus, passage_indices, *self._passage_sizes)
         distances = windows.distances.numpy()
-        is_near = abs(distances) <= _NEIGHBOR_COUNT
+        is_near = abs(distances) <= self._neighbor_count
         masks = [distances == 0, is_near & (distances < 0), is_near & (distances > 0)]
         return Passages(batch, np.stack([*masks, np.ones_like(is_near)]))
 

@@ -9,7 +9,7 @@ from relabel_plugin.nn.layers import make_xavier_linear
 from relabel_plugin.nn.precision import to_autocast_dtype
 from relabel_plugin.nn.registry import Component
 from relabel_plugin.nn.segments import Segments, to_device
-from relabel_plugin.nn.stock import StockEncoder
+from relabel_plugin.nn.stock import AllenNlpEncoder
 from relabel_plugin.tasks.relations.contexts import Contexts
 from relabel_plugin.tasks.relations.convolution import convolve_and_pool
 
@@ -79,7 +79,7 @@ class Pcnn(SentenceEncoder):
 
 
 @SentenceEncoder.register("allennlp")
-class StockSentenceEncoder(StockEncoder, SentenceEncoder):
+class AllenNlpSentenceEncoder(AllenNlpEncoder, SentenceEncoder):
     """Stock AllenNLP encoders over the sentence."""
 
     ENTITY_COUNT = 2

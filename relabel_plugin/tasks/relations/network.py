@@ -27,7 +27,6 @@ from relabel_plugin.tasks.relations.encoders import BagSelector, SentenceEncoder
 logger = logging.getLogger(__name__)
 
 _MAX_TOKENS_PER_CHUNK = 8192  # bounds the memory of inference for any bag size
-_NEIGHBOR_COUNT = 3
 
 
 class BagInputs(NamedTuple):
@@ -51,6 +50,7 @@ class RelationNetwork(Network):
     na_label: the label for "no relation", if it is not one of `NA_NAMES`.
     max_length: longer sentences are reduced to the context of their entities.
     max_training_bag: in training, larger bags are resampled to this size at each step.
+    neighbor_count: the tokens on each side of an entity that the pooled features average.
     """
 
     TASK_NAME = "relations"
@@ -69,6 +69,7 @@ class RelationNetwork(Network):
         max_training_bag: int = 500,
         masking: TokenDropout | None = None,
         precision: str = "auto",
+        neighbor_count: int = 3,
     ) -> None:
         words = embedder.build(directory=directory, training_words=training_words)
         super().__init__(classes, words, masking, precision)
@@ -87,6 +88,7 @@ class RelationNetwork(Network):
         self.dropout = Dropout(dropout)
         self.classifier = make_xavier_linear(self.encoder.output_dim, len(classes))
         self._max_length, self._max_training_bag = max_length, max_training_bag
+        self._neighbor_count = neighbor_count
         self._argument_types_path = path = directory / "argument_types.json"
         rows = read_json(path) if path.exists() else []
         self.argument_types = msgspec.convert(rows, list[tuple[str, str, str]])  # see `BagCorpus`
@@ -119,7 +121,7 @@ class RelationNetwork(Network):
         """The segments are each entity, its neighbors, the tokens between them, and all tokens."""
         batch, contexts = collate_contexts(corpus, passage_indices, self._max_length)
         head, tail = contexts.head_distances.numpy(), contexts.tail_distances.numpy()
-        neighbors = [(abs(d) <= _NEIGHBOR_COUNT) & (head * tail != 0) for d in (head, tail)]
+        neighbors = [(abs(d) <= self._neighbor_count) & (head * tail != 0) for d in (head, tail)]
         masks = [head == 0, tail == 0, *neighbors, head * tail < 0, np.ones(len(head), bool)]
         return Passages(batch, np.stack(masks))
 

@@ -11,7 +11,6 @@ import torch
 
 from relabel_plugin.errors import MalformedRecordError
 from relabel_plugin.formats.relation_records import Occurrence, expand_bag_record, parse_record
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.io.records import ParsedLine, Record, omit_keys
 from relabel_plugin.tasks.predictor import LineErrors, Predictor, make_error_record
 from relabel_plugin.tasks.relations.corpus import BagCorpusBuilder
@@ -80,14 +79,13 @@ class RelationPredictor(Predictor[Relation]):
     def predict_lines(self, lines: Iterable[ParsedLine], errors: LineErrors) -> Iterator[Record]:
         """One prediction per ordered pair, from all its lines."""
         inputs, error_records = _BagInputs(), []
-        with pause_garbage_collection():
-            for number, record in lines:
-                try:
-                    if isinstance(record, MalformedRecordError):
-                        raise record
-                    inputs.add_sentence(record, parse_record(record, self.language), line=number)
-                except MalformedRecordError as error:
-                    error_records.append(make_error_record(number, error, errors))
+        for number, record in lines:
+            try:
+                if isinstance(record, MalformedRecordError):
+                    raise record
+                inputs.add_sentence(record, parse_record(record, self.language), line=number)
+            except MalformedRecordError as error:
+                error_records.append(make_error_record(number, error, errors))
         yield from error_records
         yield from self._predict_bags(inputs)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.io.files import encode_json_line
 from relabel_plugin.io.records import Record
 from relabel_plugin.kb.name_matcher import NameMatcher
@@ -25,7 +24,6 @@ class Aligner:
     language: str
     has_several_files: bool  # if so, a mention's id starts with the name of its file
 
-    @pause_garbage_collection()
     def align_batch(self, batch: list[tuple[Passage, int]]) -> tuple[bytes, AlignmentCounts]:
         """Each passage comes with its column: the number of characters before it on its line."""
         counts = AlignmentCounts()

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from relabel_plugin.corpus.base import Statistic
 from relabel_plugin.formats.hierarchy import select_terminal_labels
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.tasks.labeler import AlignmentCounts, Labeler
 
 _LISTED_ITEM_COUNT = 8
@@ -28,7 +27,6 @@ class NameUsage(NamedTuple):
         )
 
 
-@pause_garbage_collection()
 def list_name_usages(labeler: Labeler, counts: AlignmentCounts) -> list[NameUsage]:
     """Every name, the most matched first."""
     match_counts: Counter[str] = Counter()

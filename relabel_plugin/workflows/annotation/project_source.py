@@ -5,9 +5,9 @@ from functools import partial
 import msgspec
 
 from relabel_plugin.io.records import Record
-from relabel_plugin.review.annotations import DEFAULT_SETTINGS
 from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision
+from relabel_plugin.runs.settings import AnnotationSettings
 from relabel_plugin.workflows.annotation import prompts
 from relabel_plugin.workflows.annotation.requests import Annotator, Request
 from relabel_plugin.workflows.project_review.document import ROLES
@@ -46,7 +46,7 @@ class ProjectSource:
             if item["kind"] == "fact" and item["decision_record"].get("origin") in QUEUE_ORIGINS
             if not self._is_final(msgspec.convert(item["annotation"], Decision | None))
         ]
-        items = decided[: int(count * DEFAULT_SETTINGS.decided_fraction)]
+        items = decided[: int(count * AnnotationSettings.decided_fraction)]
         items += self._review.get_annotation_items(count + len(self._pending_ids), self._is_final)
         items = [item for item in items if item["id"] not in self._pending_ids][:count]
         self._pending_ids.update(item["id"] for item in items)

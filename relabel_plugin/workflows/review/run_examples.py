@@ -15,6 +15,7 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.io.records import validate_record
 from relabel_plugin.runs.example_arrays import OUTSIDE, ExampleArrays
 from relabel_plugin.runs.run_directory import RunDirectory
+from relabel_plugin.runs.settings import ErrorModelSettings
 from relabel_plugin.runs.stored_corpus import load_corpus, save_corpus
 from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.text import format_1
@@ -31,14 +32,14 @@ def load_run_examples(run: RunDirectory) -> tuple[Corpus, ExampleArrays]:
         with format_1.use_rules(format_1.RELEASE_0_1):
             corpus = parser.read_corpus(config["train_data_path"])
     if run.corpus_directory.exists() and run.posterior_path.exists():
-        return corpus, ExampleArrays.load(run.examples_directory)
+        return corpus, _load_arrays(run)
     with TemporaryDirectory(ignore_cleanup_errors=True) as directory:  # mapped files stay valid
         is_writable = os.access(
             run.examples_directory if run.examples_directory.exists() else run, os.W_OK
         )
         target = run if is_writable else _copy_estimate_inputs(run, Path(directory))
         _complete_examples(corpus, run, target)
-        return corpus, ExampleArrays.load(target.examples_directory)
+        return corpus, _load_arrays(target)
 
 
 def extend_arrays(arrays: ExampleArrays, corpus: Corpus) -> ExampleArrays:
@@ -46,8 +47,8 @@ def extend_arrays(arrays: ExampleArrays, corpus: Corpus) -> ExampleArrays:
     count = len(arrays.labels)
     outside = np.zeros((len(corpus) - count, len(arrays.classes)), np.float16)
     outside[:, arrays.classes.index(OUTSIDE)] = 1
-    return ExampleArrays(
-        classes=arrays.classes,
+    return replace(
+        arrays,
         label_sets=encode_label_sets(corpus.label_sets, arrays.classes),
         candidate_set_ids=corpus.candidate_set_ids,
         known_set_ids=corpus.known_set_ids,
@@ -58,6 +59,11 @@ def extend_arrays(arrays: ExampleArrays, corpus: Corpus) -> ExampleArrays:
         link_ids=np.append(arrays.link_ids, np.arange(count, len(corpus))),
         ranges=corpus.get_exclusive_ranges(),
     )
+
+
+def _load_arrays(run: RunDirectory) -> ExampleArrays:
+    settings = run.read_settings("error_model", ErrorModelSettings)
+    return replace(ExampleArrays.load(run.examples_directory), settings=settings)
 
 
 def _copy_estimate_inputs(run: RunDirectory, directory: Path) -> RunDirectory:

@@ -39,3 +39,16 @@ def test_dev_set_selects_threshold_that_archive_keeps(tmp_path, dev_label):
     run = train_small("typing", tmp_path / "run", relabeler="none", epochs=6, **files)
     assert read_metrics(run)["best_validation_strict_accuracy"] == 1
     assert relabel_plugin.load(run).predict(dev[0])[0].type == dev_label
+
+
+@pytest.mark.integration
+def test_default_predicts_type_that_training_has_only_with_subtypes(tmp_path):
+    train = [
+        make_typing_record("it fell", 0, 1, f"/other/{x}") for x in ("art", "food", "law") * 60
+    ]
+    train += [make_typing_record("Ada spoke", 0, 1, "/person")] * 60
+    run = train_small(
+        "typing", tmp_path / "run", train=write_jsonl(tmp_path / "t", train), epochs=4
+    )
+    predictor = relabel_plugin.load(run)
+    assert [predictor.predict(train[i])[0].type for i in (0, -1)] == ["/other", "/person"]

@@ -1,8 +1,10 @@
 """NER through the commands, on the bundled sample."""
 
+import random
 import shutil
 
 import pytest
+from safetensors.torch import load_file
 
 import relabel_plugin
 from relabel_plugin.errors import InputError
@@ -87,3 +89,29 @@ def test_tiny_corpus_keeps_its_mentions(tmp_path):
     run = train_small("ner", tmp_path / "run", train=write_jsonl(tmp_path / "train", records))
     spans = collect_spans(read_jsonl(run / "relabeled.jsonl"))
     assert spans == {(0, 0, 3): "person", (3, 0, 3): "person"}
+
+
+@pytest.mark.parametrize("shuffled", ["types", "positions"])
+def test_random_labels_are_reported_and_not_corrected(tmp_path, capsys, shuffled):
+    records, rng = read_jsonl(NER_SAMPLE / "train_true.jsonl")[:400], random.Random(0)
+    for record in records:
+        if shuffled == "positions":
+            starts = sorted(rng.sample(range(len(record["tokens"])), 2))
+            record["mentions"] = [{"start": i, "end": i + 1, "labels": ["city"]} for i in starts]
+        for mention in record["mentions"] if shuffled == "types" else ():
+            mention["labels"] = [rng.choice(["person", "city", "company"])]
+    run = train_small("ner", tmp_path / "run", train=write_jsonl(tmp_path / "f", records), epochs=1)
+    assert "They look random" in capsys.readouterr().err
+    assert collect_spans(read_jsonl(run / "relabeled.jsonl")) == collect_spans(records)
+
+
+def test_fine_tuning_changes_encoder_and_archive_gives_the_test_score(tmp_path, tiny_encoder):
+    train = write_jsonl(tmp_path / "f", read_jsonl(NER_SAMPLE / "train_true.jsonl")[:100])
+    test = NER_SAMPLE / "test.jsonl"
+    run = train_small("ner", tmp_path / "run", train=train, test=test, transformer=tiny_encoder)
+    key = "encoder.layer.0.output.dense.weight"
+    initial = load_file(tiny_encoder / "model.safetensors")[key]
+    assert not relabel_plugin.load(run).network.embedder.encoder.state_dict()[key].equal(initial)
+    f1 = read_metrics(run)["test_f1"]
+    assert relabel_plugin.evaluate(run, test)["f1"] == pytest.approx(f1, abs=0.01)
+    assert f1 > 0.3

@@ -84,3 +84,11 @@ def test_bags_ignore_name_spacing_and_normalization(tmp_path):
     assert RelationParser().read_corpus(write_jsonl(tmp_path / "f", lines)).pairs == [
         ("Zo\u00eb Q", "B")
     ]
+
+
+def test_statistics_name_relations_that_are_too_rare():
+    builder = BagCorpusBuilder()
+    for index, label in enumerate(["born_in"] * 10 + ["founded"] * 4 + ["NA"]):
+        builder.add_record(index, make_relation_record(f"a{index} b", f"a{index}", "b", label))
+    statistics = {s.name: s.value for s in builder.build().compute_statistics()}
+    assert statistics["too rare to train on"] == "founded (4)"

@@ -28,7 +28,7 @@ export function createCharts(runs, selectedRun) {
     });
   };
   return [
-    createEpochChart(`Dev: ${selectedRun.validationMetric}`, "devScores"),
+    createEpochChart(`${selectedRun.devTitle}: ${selectedRun.validationMetric}`, "devScores"),
     createEpochChart("Training loss", "losses"),
     createChart(
       "Test: precision against recall",

@@ -7,10 +7,10 @@ import atexit
 import logging
 from contextlib import ExitStack
 
-from relabel_plugin.nn.allocator import configure_malloc
+from relabel_plugin.cli.process import configure_process
 from relabel_plugin.training.console import suppress_allennlp_output
 
-configure_malloc()
+configure_process()
 _root = logging.getLogger()
 _console_handlers = [
     handler for handler in _root.handlers if type(handler) is logging.StreamHandler
