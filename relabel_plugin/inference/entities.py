@@ -5,16 +5,21 @@ from typing import Any
 
 from more_itertools import chunked
 
+from relabel_plugin.inference import variants
+from relabel_plugin.inference.grouping import group_mentions
 from relabel_plugin.inference.mentions import (
     TokenizedSentence,
     add_fine_types,
     add_predicted_mentions,
+    add_values,
 )
 from relabel_plugin.io.records import Record
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
+from relabel_plugin.kb.linker import Linker
 from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.kb.schema import Schema
 from relabel_plugin.text.language import DEFAULT_LANGUAGE
+from relabel_plugin.text.names import fold_spelling
 
 _SENTENCES_PER_CHUNK = 1024
 
@@ -40,6 +45,9 @@ class EntityFinder:
         self._ner, self._typing = ner, typing
         self._has_table = knowledge_base is not None
         self._knowledge_base = knowledge_base or KnowledgeBase()
+        self._has_schema = schema is not None
+        self._linker = Linker(self._knowledge_base, schema, language)
+        self.value_types = self._linker.value_kinds.keys()
         self._matcher = NameMatcher(self._knowledge_base.names, language, ignore_case)
 
     def find_entities(self, texts: Iterable[str]) -> list[list[Record]]:
@@ -55,19 +63,28 @@ class EntityFinder:
             ]
             for text in texts
         ]
-        sentences = (sentence for document in documents for sentence in document)
-        for chunk in chunked(sentences, _SENTENCES_PER_CHUNK):
-            if self._ner is not None:
-                add_predicted_mentions(chunk, self._ner)
-            if self._typing is not None:
-                add_fine_types(chunk, self._typing)
+        sentences = [sentence for document in documents for sentence in document]
+        for sentence in sentences if self._linker.value_types else ():
+            add_values(sentence, self._linker, self._has_schema)
+        for chunk in chunked(sentences, _SENTENCES_PER_CHUNK) if self._ner is not None else ():
+            results = self._ner.predict_tokens([sentence.tokens for sentence in chunk])
+            for sentence, entities in zip(chunk, results, strict=True):
+                add_predicted_mentions(sentence, entities)
         for document in documents:
-            numbers: dict[str, int] = {}
-            for sentence in document:
-                for mention in sentence.mentions:
-                    key = sentence.get_entity_key(mention)
-                    mention.entity = numbers.setdefault(key, len(numbers))
+            resolve_entities(document, self._linker)
+        for chunk in chunked(sentences, _SENTENCES_PER_CHUNK) if self._typing is not None else ():
+            add_fine_types(chunk, self._typing)
         return documents
 
     def serialize_mentions(self, sentences: list[TokenizedSentence]) -> list[Record]:
         return [s.serialize_mention(m, self._has_table) for s in sentences for m in s.mentions]
+
+
+def resolve_entities(sentences: list[TokenizedSentence], linker: Linker) -> None:
+    """Complete the mentions of one document, group them into entities, and link those."""
+    all_keys = [list(map(fold_spelling, sentence.tokens)) for sentence in sentences]
+    for sentence, keys in zip(sentences, all_keys, strict=True):
+        variants.add_listed_people(sentence, keys, linker)
+    acronyms = variants.resolve_acronyms(sentences, linker)
+    variants.add_repeated_names(sentences, all_keys, linker)
+    group_mentions(sentences, acronyms, linker)

@@ -13,6 +13,7 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import open_input, read_json
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.schema import RelationSchema, Schema, TypeSchema
+from relabel_plugin.runs.entity_settings import EntitySettings
 from relabel_plugin.runs.project_directory import ProjectDirectory
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, check_language, parse_language
 
@@ -32,6 +33,7 @@ class TrainingSettings(msgspec.Struct):
     withheld_fraction: Annotated[float, Meta(ge=0, le=0.5)] = 0.05
     min_examples: Annotated[int, Meta(ge=0)] = 30  # a relation with fewer is rare
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 13
+    entities: EntitySettings = msgspec.field(default_factory=EntitySettings)
     ner: dict[str, Any] = {}  # arguments of the config `ner`
     facts: dict[str, Any] = {}  # arguments of the config `facts`
 

@@ -9,6 +9,9 @@ from relabel_plugin.text import format_1
 
 DEFAULT_LANGUAGE = "en"
 
+_DETECTED_LANGUAGES = "en de fr es it pt nl sv pl tr ru ar hi zh".split()
+_MIN_STOP_WORD_FRACTION = 0.25  # prose has about 0.45
+
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*", re.ASCII | re.IGNORECASE)
 _LETTER = re.compile(r"[a-zA-Z]+|[^\W\d]")  # a Latin word counts once
 _HAN_CHARACTER = re.compile("[\u3400-\u9fff]")
@@ -34,6 +37,20 @@ def infer_language(words: Sequence[str]) -> str:
 def infer_text_language(text: str) -> str:
     is_chinese = not text.isascii() and _is_mostly_han(_LETTER.findall(text[:500]))
     return "zh" if is_chinese else DEFAULT_LANGUAGE
+
+
+def detect_other_language(words: Sequence[str], language: str) -> str | None:
+    """A language whose stop words are far more frequent in `words` than those of `language`."""
+    words = [word.lower() for word in words if word.isalpha() and not word.isupper()]
+
+    def count_stop_words(code: str) -> int:
+        return sum(map(get_stop_words(code).__contains__, words))
+
+    min_count = max(_MIN_STOP_WORD_FRACTION * len(words), 2)
+    if len(words) < 4 or (own_count := count_stop_words(language)) >= min_count:
+        return None
+    other = max(_DETECTED_LANGUAGES, key=count_stop_words)
+    return other if count_stop_words(other) >= max(min_count, 2.5 * own_count) else None
 
 
 def get_stop_words(language: str) -> set[str]:

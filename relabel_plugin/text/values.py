@@ -96,7 +96,7 @@ def parse_value(name: str, kind: ValueKind, language: str) -> Value | None:
     if kind == "number" and re.fullmatch(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})", name):
         language = "en"  # as a program writes it
     span = next((find_dates if kind == "date" else find_numbers)(name, language), None)
-    if span is None or (name[: span.start] + name[span.end :]).strip("+ "):
+    if span is None or (name[: span.start] + name[span.end :]).strip("+-– "):
         return None
     return span.value
 
