@@ -1,6 +1,8 @@
 """Finding the entities of documents: mentions, grouped and linked to the table."""
 
+import logging
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from more_itertools import chunked
@@ -18,10 +20,14 @@ from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.linker import Linker
 from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.kb.schema import Schema
-from relabel_plugin.text.language import DEFAULT_LANGUAGE
+from relabel_plugin.text.language import DEFAULT_LANGUAGE, detect_other_language
 from relabel_plugin.text.names import fold_spelling
 
+logger = logging.getLogger(__name__)
+
 _SENTENCES_PER_CHUNK = 1024
+_LANGUAGE_SAMPLE_SIZE = 200  # tokens
+_MIN_MULTILINGUAL_VOCABULARY_SIZE = 100_000
 
 
 class EntityFinder:
@@ -48,7 +54,8 @@ class EntityFinder:
         self._has_schema = schema is not None
         self._linker = Linker(self._knowledge_base, schema, language)
         self.value_types = self._linker.value_kinds.keys()
-        self._matcher = NameMatcher(self._knowledge_base.names, language, ignore_case)
+        self._expected_language = _get_model_language(ner or typing, schema, language)
+        self.matcher = NameMatcher(self._knowledge_base.names, language, ignore_case)
 
     def find_entities(self, texts: Iterable[str]) -> list[list[Record]]:
         """For each text, the `entities` of its record."""
@@ -59,10 +66,12 @@ class EntityFinder:
         documents = [
             [
                 TokenizedSentence.from_matches(text, matched, self._knowledge_base)
-                for matched in self._matcher.match_sentences(text)
+                for matched in self.matcher.match_sentences(text)
             ]
             for text in texts
         ]
+        for document in documents:
+            self._check_language(document)
         sentences = [sentence for document in documents for sentence in document]
         for sentence in sentences if self._linker.value_types else ():
             add_values(sentence, self._linker, self._has_schema)
@@ -79,6 +88,19 @@ class EntityFinder:
     def serialize_mentions(self, sentences: list[TokenizedSentence]) -> list[Record]:
         return [s.serialize_mention(m, self._has_table) for s in sentences for m in s.mentions]
 
+    def _check_language(self, document: list[TokenizedSentence]) -> None:
+        """Warn once."""
+        if self._expected_language is None:
+            return
+        words = list(islice((t for s in document for t in s.tokens), _LANGUAGE_SAMPLE_SIZE))
+        if other := detect_other_language(words, self._expected_language):
+            logger.warning(
+                f"The text {' '.join(words[:6])!r} seems to be in the language {other}, but the "
+                f"models are for {self._expected_language} and may find little in it. "
+                f"Train or build them on such text with --language {other}"
+            )
+            self._expected_language = None
+
 
 def resolve_entities(sentences: list[TokenizedSentence], linker: Linker) -> None:
     """Complete the mentions of one document, group them into entities, and link those."""
@@ -88,3 +110,13 @@ def resolve_entities(sentences: list[TokenizedSentence], linker: Linker) -> None
     acronyms = variants.resolve_acronyms(sentences, linker)
     variants.add_repeated_names(sentences, all_keys, linker)
     group_mentions(sentences, acronyms, linker)
+
+
+def _get_model_language(predictor: Any, schema: Schema | None, language: str) -> str | None:
+    """`None` without a model, and for a multilingual encoder whose corpus declared no language."""
+    if predictor is None:
+        return language if schema else None
+    embedder = getattr(getattr(predictor, "network", None), "embedder", None)
+    is_multilingual = len(getattr(embedder, "tokenizer", ())) >= _MIN_MULTILINGUAL_VOCABULARY_SIZE
+    is_undeclared = is_multilingual and predictor.language == DEFAULT_LANGUAGE
+    return None if is_undeclared else predictor.language

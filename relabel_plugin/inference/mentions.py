@@ -29,6 +29,7 @@ class TokenMention:
     score: float
     kb_ids: tuple[str, ...] = ()  # the table's entities that have this name
     kb_types: tuple[str, ...] = ()
+    kb_names: tuple[str, ...] = ()  # those that match its text or its value
     predicted_type: str | None = None  # if the NER model has found this span
     fine_type: str | None = None  # from the typing model
     fine_type_score: float | None = None
@@ -56,7 +57,10 @@ class TokenizedSentence:
 
     @classmethod
     def from_matches(cls, text: str, matched: MatchedSentence, kb: KnowledgeBase) -> Self:
-        mentions = [TokenMention.from_ids(s, e, ids, kb) for s, e, ids, _ in matched.mentions]
+        mentions = []
+        for match in matched.mentions:
+            mentions.append(TokenMention.from_ids(match.start, match.end, match.entity_key, kb))
+            mentions[-1].kb_names = match.span.names
         return cls(text, matched.tokens, matched.offsets, mentions)
 
     def get_name(self, start: int, end: int) -> str:
@@ -136,6 +140,7 @@ def add_values(sentence: TokenizedSentence, linker: Linker, adds_unlisted_number
         start, end = (bisect_left(sentence.offsets, (base + i, 0)) for i in (first, last))
         mention = TokenMention.from_ids(start, end, linker.link_value(value), linker.knowledge_base)
         mention.type, mention.value = mention.type or label, value
+        mention.kb_names = linker.list_names(mention.kb_ids)
         values.append(mention)
     matches = [m for m in sentence.mentions if not linker.value_ids.issuperset(m.kb_ids)]
     sentence.mentions = []

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from relabel_plugin.formats.hierarchy import get_ancestors
+from relabel_plugin.formats.mention_records import OUTSIDE
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class TypeFilter:
         self._type_pairs: dict[str, list[tuple[str, str]]] = {name: [] for name in relations}
         self._cache: dict[tuple[TypeSet, TypeSet], tuple[str, ...]] = {}
         self._seen_types = sorted({label for row in argument_types for label in row[1:] if label})
-        available = frozenset(entity_types)
+        available = frozenset(entity_types) - {OUTSIDE}
         self._missing_types = [x for x in self._seen_types if not _is_compatible(available, x)]
         accepts_any_type = not all(all(row) for row in argument_types)
         unknown = [x for x in sorted(available) if self._is_unknown(frozenset([x]))]

@@ -181,8 +181,11 @@ def _find_people(
     if not surnames or surnames.isdisjoint(keys):
         return
     tokens = sentence.tokens
+    long_names = (range(m.start, m.end) for m in sentence.mentions if m.end - m.start > 1)
+    covered = {index for indices in long_names for index in indices}
     for end in [index for index, key in enumerate(keys, 1) if key in surnames]:
-        if not tokens[end - 1][0].isupper() or (end < len(tokens) and tokens[end].istitle()):
+        is_continued = end < len(tokens) and tokens[end].istitle()
+        if end - 1 in covered or is_continued or not tokens[end - 1][0].isupper():
             continue
         start = end - 1
         while start > max(end - names.MAX_PERSON_WORDS, 0) and _is_given_name(tokens, start - 1):

@@ -80,8 +80,10 @@ class Linker:
 
     def has_expansion(self, acronym: str, entity_ids: Sequence[str]) -> bool:
         """Whether the table says what `acronym` stands for."""
-        names = (name for i in entity_ids for name in self._names_by_id.get(i, ()))
-        return any(len(name) > len(acronym) + 2 for name in names)
+        return any(len(name) > len(acronym) + 2 for name in self.list_names(entity_ids))
+
+    def list_names(self, entity_ids: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for entity_id in entity_ids for name in self._names_by_id[entity_id])
 
     @cached_property
     def surnames(self) -> frozenset[str]:

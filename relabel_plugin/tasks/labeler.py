@@ -70,7 +70,7 @@ class MentionLabeler(Labeler):
         self, sentence: MatchedSentence, sentence_id: str, base: int, counts: AlignmentCounts
     ) -> Iterator[Record]:
         mentions = []
-        for number, (start, end, entities, _) in enumerate(sentence.mentions, 1):
+        for number, (start, end, entities, *_) in enumerate(sentence.mentions, 1):
             labels = self._get_types(entities)
             mentions.append(
                 {

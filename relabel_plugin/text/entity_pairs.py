@@ -13,6 +13,8 @@ class EntityMention(NamedTuple):
     end: int
     entity_key: Any  # equal for mentions of the same entity
     span: Any = None  # its origin: a spaCy `Span`, or the `NameEntry` that matched
+    value: str | float | None = None  # of a date or a number
+    types: tuple[str, ...] = ()  # of an entity that the knowledge base lacks
 
 
 def iter_entity_pairs(

@@ -50,7 +50,12 @@ def detect_other_language(words: Sequence[str], language: str) -> str | None:
     if len(words) < 4 or (own_count := count_stop_words(language)) >= min_count:
         return None
     other = max(_DETECTED_LANGUAGES, key=count_stop_words)
-    return other if count_stop_words(other) >= max(min_count, 2.5 * own_count) else None
+    has_several = len(get_stop_words(other).intersection(words)) > 1
+    return (
+        other
+        if has_several and count_stop_words(other) >= max(min_count, 2.5 * own_count)
+        else None
+    )
 
 
 def get_stop_words(language: str) -> set[str]:

@@ -25,6 +25,7 @@ from relabel_plugin.text.document_files import (
 from relabel_plugin.text.language import check_language, parse_language
 from relabel_plugin.text.sources import Passage, read_passages
 from relabel_plugin.workflows.alignment.aligner import Aligner, batch_passages
+from relabel_plugin.workflows.alignment.entity_matcher import EntityMatcher, add_reverse_facts
 from relabel_plugin.workflows.alignment.parallel import choose_process_count, map_in_processes
 from relabel_plugin.workflows.alignment.summary import (
     NameUsage,
@@ -81,8 +82,14 @@ def align(
     labeler_class = get_task(task).load_labeler_class()
     has_facts = labeler_class.NEEDS_FACTS
     read_files = KnowledgeBase.from_fact_table if has_facts else KnowledgeBase.from_type_table
-    labeler = labeler_class(read_files(kb, columns, language), keep_na, seed)
-    matcher = NameMatcher(labeler.list_names(), language, ignore_case)
+    knowledge_base = read_files(kb, columns, language)
+    reversed_count = add_reverse_facts(knowledge_base, language) if has_facts else 0
+    labeler = labeler_class(knowledge_base, keep_na, seed)
+    matcher = (
+        EntityMatcher(knowledge_base, language, ignore_case)
+        if has_facts
+        else NameMatcher(labeler.list_names(), language, ignore_case)
+    )
     aligner = Aligner(labeler, matcher, language, has_several_files=len(files) > 1)
 
     counts, errors = AlignmentCounts(), list[str]()
@@ -113,6 +120,8 @@ def align(
     if listing.ignored_paths:
         counts.totals["files of other types"] = len(listing.ignored_paths)
         warnings.insert(0, listing.describe_ignored_paths())
+    if reversed_count:
+        counts.totals["symmetric facts reversed"] = reversed_count
     statistics = compute_statistics(labeler, counts, usages)
     skipped_rows = [row for _, row in skipped]
     return AlignmentResult(Path(output), statistics, counts.labels, skipped_rows, usages, warnings)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import relabel_plugin
 from relabel_plugin import Extractor, InputError
 from relabel_plugin.inference import entities as entities_module
-from relabel_plugin.inference.mentions import TokenMention, merge_mentions
 from relabel_plugin.inference.type_filter import TypeFilter
 from tests.helpers import NER_SAMPLE, read_jsonl
 from tests.inference.helpers import (
@@ -119,7 +118,9 @@ def test_extractor_bounds_pairs_per_mention():
     ],
 )
 def test_type_filter_matches_types_by_hierarchy(head, tail, expected):
-    type_filter = TypeFilter(["based_in", "born_in", "knows"], ARGUMENT_TYPES, ["person"])
+    type_filter = TypeFilter(
+        ["based_in", "born_in", "knows"], ARGUMENT_TYPES, ["person", "city", "company"]
+    )
     assert type_filter.list_relations(frozenset(head), frozenset(tail)) == expected
 
 
@@ -127,23 +128,6 @@ def test_type_filter_warns_and_permits_all_for_disjoint_type_sets(caplog):
     type_filter = TypeFilter(["born_in"], ARGUMENT_TYPES, ["LOC", "PER"])
     assert type_filter.list_relations(frozenset(["PER"]), frozenset(["LOC"])) == ("born_in",)
     assert "not filtered by type" in caplog.text
-
-
-def test_merge_mentions_prefers_longer_span_and_resolves_ambiguous_type():
-    matched = [
-        TokenMention(0, 1, "city", 1.0, ("Ilva",), ("city",)),
-        TokenMention(3, 4, "city", 1.0, ("Q1", "Q2"), ("city", "team")),
-        TokenMention(5, 6, "city", 1.0, ("Q3",), ("city",)),
-        TokenMention(7, 9, "firm", 1.0, ("Q4",), ("firm",)),
-    ]
-    spans = (0, 2, "person"), (3, 4, "team"), (5, 6, "person"), (8, 9, "person")
-    merged = merge_mentions(matched, [TokenMention(*span, 0.6) for span in spans])
-    assert [(m.start, m.end, m.type, m.kb_ids) for m in merged] == [
-        (0, 2, "person", ()),
-        (3, 4, "team", ("Q1", "Q2")),
-        (5, 6, "city", ("Q3",)),
-        (7, 9, "firm", ("Q4",)),
-    ]
 
 
 @pytest.mark.parametrize(

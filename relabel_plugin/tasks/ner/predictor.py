@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from relabel_plugin.errors import MalformedRecordError
 from relabel_plugin.formats.mention_records import MentionRecord
@@ -10,6 +11,7 @@ from relabel_plugin.tasks.ner.formats import SpanCorpusBuilder
 from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_error_record
 from relabel_plugin.text import spans
 from relabel_plugin.text.language import parse_language
+from relabel_plugin.text.orthography import restore_spelling
 from relabel_plugin.text.segmentation import iter_sentences
 
 TokenizedSentence = tuple[list[str], list[spans.Span]]  # tokens, and their offsets in the record
@@ -34,9 +36,11 @@ class NerPredictor(RecordPredictor[list[Entity]]):
 
     def predict_tokens(self, sentences: Iterable[list[str]]) -> list[list[Entity]]:
         """The sorted, disjoint entities of each sentence, with token offsets."""
-        builder = SpanCorpusBuilder()
+        builder, encode = SpanCorpusBuilder(), None
+        if tokenizer := getattr(self.network.embedder, "tokenizer", None):
+            encode = cache(lambda word: tokenizer.encode(word, add_special_tokens=False))
         for tokens in sentences:
-            builder.add_unlabeled_mentions(tokens, ())
+            builder.add_unlabeled_mentions(restore_spelling(tokens, self.language, encode), ())
         corpus = builder.build()
         results: list[list[Entity]] = [[] for _ in corpus.sentences.lengths]
         for entities in self.network.find_entities(corpus):

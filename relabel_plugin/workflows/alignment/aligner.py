@@ -9,6 +9,7 @@ from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.tasks.labeler import AlignmentCounts, Labeler
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, parse_language
 from relabel_plugin.text.sources import Passage
+from relabel_plugin.workflows.alignment.entity_matcher import EntityMatcher
 
 # A document's own key with one of these names would change the meaning of its records.
 _RESERVED_KEYS = frozenset(
@@ -20,7 +21,7 @@ _RESERVED_KEYS = frozenset(
 @dataclass
 class Aligner:
     labeler: Labeler
-    matcher: NameMatcher
+    matcher: NameMatcher | EntityMatcher
     language: str
     has_several_files: bool  # if so, a mention's id starts with the name of its file
 

@@ -22,6 +22,7 @@ from relabel_plugin.runs.project_config import ProjectConfig
 from relabel_plugin.text.document import Document, find_token_span
 from relabel_plugin.workflows.project import entity_teacher
 from relabel_plugin.workflows.project.entity_teacher import TYPE_SEPARATOR, EntityTeacher
+from relabel_plugin.workflows.project_review.hooks import ProjectDecisions
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +32,11 @@ def write_ner_corpus(
     knowledge_base: KnowledgeBase,
     config: ProjectConfig,
     path: PathLike,
-    decisions: Any = None,
+    decisions: ProjectDecisions | None = None,
 ) -> dict[str, Any] | None:
     """Returns the arguments of the config `ner`, or `None` if too few names match to train it.
 
-    decisions: the `ProjectDecisions` of a review, which override the labels.
+    decisions: those of the review, which override the labels.
     """
     settings = config.training.entities
     reviewed_ids = decisions.document_ids if decisions else ()
