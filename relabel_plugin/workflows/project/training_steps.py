@@ -1,6 +1,5 @@
 """The steps that train the models. A model is retrained only if its corpus's content changes."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -16,7 +15,7 @@ from relabel_plugin.io.files import read_json, write_json, write_json_lines
 from relabel_plugin.io.records import Record
 from relabel_plugin.text.document import Document
 from relabel_plugin.workflows.project.context import BuildContext
-from relabel_plugin.workflows.project.entities import make_facts_record
+from relabel_plugin.workflows.project.entities import make_facts_record, write_ner_corpus
 from relabel_plugin.workflows.project.model_training import train_model
 from relabel_plugin.workflows.project.row_usage import Row, TrainingPair, list_rows, withhold_rows
 from relabel_plugin.workflows.project.sampling import TrainingSample, select_documents
@@ -61,22 +60,15 @@ def train_ner(context: BuildContext, sample: TrainingSample) -> None:
     project, config, runner = context.project, context.config, context.runner
 
     def write_corpus(corpus_path: Path, arguments_path: Path) -> None:
-        from relabel_plugin.workflows.align import align
-
-        if not context.table.types:
-            write_json_lines(corpus_path, [])
-            write_json(arguments_path, None)
-            return
         documents = context.iter_documents(set(sample.selected))
-        with tempfile.TemporaryDirectory() as directory:
-            text_path = Path(directory, "text.jsonl")
-            write_json_lines(text_path, ({"id": d.id, "text": d.text} for d in documents))
-            table_paths = sorted(runner.locate_output(project.table_directory).glob("*/*"))
-            align("ner", table_paths, text_path, corpus_path, force=True, processes=1)
-        write_json(arguments_path, {"pretrained": config.pretrained})
+        write_json(
+            arguments_path,
+            write_ner_corpus(documents, context.table, config, corpus_path, context.decisions),
+        )
 
     inputs = context.matching_inputs | {"training documents": sample.selected}
     inputs |= {"pretrained": config.pretrained, "decisions": sample.entity_decisions}
+    inputs["entity settings"] = config.training.entities
     outputs = [project.ner_corpus_path, project.ner_arguments_path]
     runner.run_step("Labelling entities from the table", inputs, outputs, write_corpus)
     arguments = read_json(runner.locate_output(project.ner_arguments_path))
