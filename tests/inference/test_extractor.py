@@ -124,6 +124,19 @@ def test_type_filter_matches_types_by_hierarchy(head, tail, expected):
     assert type_filter.list_relations(frozenset(head), frozenset(tail)) == expected
 
 
+@pytest.mark.parametrize(
+    ("types", "expected", "message"),
+    [
+        (["person", "town"], ("born_in",), "does not know the types town"),
+        (["person", "town", "city", "company"], (), "the types town get no relations"),
+    ],
+)
+def test_type_filter_reports_unknown_type(caplog, types, expected, message):
+    type_filter = TypeFilter(["based_in", "born_in"], ARGUMENT_TYPES, types)
+    assert type_filter.list_relations(frozenset(["person"]), frozenset(["town"])) == expected
+    assert message in caplog.text
+
+
 def test_type_filter_warns_and_permits_all_for_disjoint_type_sets(caplog):
     type_filter = TypeFilter(["born_in"], ARGUMENT_TYPES, ["LOC", "PER"])
     assert type_filter.list_relations(frozenset(["PER"]), frozenset(["LOC"])) == ("born_in",)
