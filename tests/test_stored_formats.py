@@ -237,6 +237,9 @@ def test_stored_spacy_pipeline_gives_stored_annotations(extract_text_run):
     extract_text_run("spacy-pipeline")
     stored = TEXT_RECORD_RESULTS["spacy"]
     doc = spacy.load("pipeline")(stored["text"])
+    entities, relations = doc._.extraction["entities"], doc._.extraction["relations"]
+    assert [entity.pop("entity") for entity in entities] == [0, 1]  # keys that the release lacks
+    assert {(r.pop("head_entity"), r.pop("tail_entity")) for r in relations} == {(0, 1), (1, 0)}
     annotations = {
         "text": doc.text,
         "entities": [[e.text, e.label_, e._.fine_type, e._.fine_type_score] for e in doc.ents],

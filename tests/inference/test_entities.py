@@ -27,6 +27,7 @@ myocardial infarction,disease,D1,MI
 seizure,disease,D2,
 1963-03-13,date,T1,
 1200,number,N1,
+5000000,number,N2,
 """
 
 
@@ -56,7 +57,9 @@ def table(tmp_path_factory):
 
 
 def find_mentions(table, text, predictions=None, schema=None):
-    return EntityFinder(predictions and ListNer(predictions), table, schema).find_entities([text])[0]
+    return EntityFinder(predictions and ListNer(predictions), table, schema).find_entities([text])[
+        0
+    ]
 
 
 def list_entities(table, text, predictions=None, schema=None):
@@ -88,7 +91,10 @@ def list_entities(table, text, predictions=None, schema=None):
         ("The Bank of Zürich (BZ) grew, and BZ paid.", ["L1: Zürich"]),
         ("The motility index (MI) fell, and MI rose.", []),
         ("MI was rare.", ["D1: MI"]),
-        ("One seizure, then Seizures; Zürich or Zurich.", ["D2: seizure = Seizures", "L1: Zürich = Zurich"]),
+        (
+            "One seizure, then Seizures; Zürich or Zurich.",
+            ["D2: seizure = Seizures", "L1: Zürich = Zurich"],
+        ),
     ],
 )
 def test_finder_groups_variants_of_table_names(table, text, expected):
@@ -121,7 +127,11 @@ def test_finder_groups_variants_of_table_names(table, text, expected):
             {"mesenteric ischemia": "disease"},
             [": mesenteric ischemia = MI = MI"],
         ),
-        ("Nora Vance left. Vance is ill.", {"Nora Vance": "person"}, ["P1: Nora Vance", "L2: Vance"]),
+        (
+            "Nora Vance left. Vance is ill.",
+            {"Nora Vance": "person"},
+            ["P1: Nora Vance", "L2: Vance"],
+        ),
         ("Vance, or Nora Vance, left.", {"Vance": "person"}, ["P1: Vance = Nora Vance"]),
         ("Love is a film about love.", {"Love": "film"}, [": Love"]),
     ],
@@ -152,7 +162,9 @@ def test_finder_matches_dates_and_numbers_by_value(table):
 def test_finder_follows_schema_for_value_types(table):
     schema = Schema(types={"date": TypeSchema("a code"), "day": TypeSchema("a day", "date")})
     mentions = find_mentions(table, "See 13 March 1963.", schema=schema)
-    assert [(m["type"], m["kb_ids"]) for m in mentions if m["text"] == "13 March 1963"] == [("day", [])]
+    assert [(m["type"], m["kb_ids"]) for m in mentions if m["text"] == "13 March 1963"] == [
+        ("day", [])
+    ]
 
 
 def test_finder_finds_values_and_surnames_of_untyped_table(tmp_path):
@@ -172,7 +184,16 @@ def test_finder_keeps_documents_apart(table):
 
 
 FRAGMENTS = ["Nora", "M.", "Vance", "Hale", "George Hale", "(", ")", "MI", "KLR", "-", ".", "'s"]
-FRAGMENTS += ["myocardial infarction", "13 March", "1963", "1990\u20131200", "<b>", "\n\n", "\xad", " "]
+FRAGMENTS += [
+    "myocardial infarction",
+    "13 March",
+    "1963",
+    "1990\u20131200",
+    "<b>",
+    "\n\n",
+    "\xad",
+    " ",
+]
 
 
 @settings(max_examples=150, derandomize=True)
@@ -194,7 +215,10 @@ def test_finder_returns_consistent_entities_for_any_text(table, fragments, separ
         ("Die Familie zog im Jahr 1990 nach Zürich, wo sie blieb.", ["de"]),
         ("La famille est partie pour Zürich avec ses enfants.", ["fr"]),
         ("The family moved to Zürich in 1990, where it stayed.", []),
-        ("Cast: Leonardo de la Vega, Ana del Rio, Nora Vance, George Hale, Ida Renn, Ben Marsh", []),
+        (
+            "Cast: Leonardo de la Vega, Ana del Rio, Nora Vance, George Hale, Ida Renn, Ben Marsh",
+            [],
+        ),
     ],
 )
 def test_finder_warns_once_about_another_language(table, caplog, text, expected):

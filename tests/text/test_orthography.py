@@ -12,7 +12,11 @@ def encode_word(word):
 @pytest.mark.parametrize(
     ("text", "encode", "expected"),
     [
-        ("PETER M. MARSH WENT TO THE NATO ZELVAR .", encode_word, "Peter M. Marsh went to the NATO Zelvar ."),
+        (
+            "PETER M. MARSH WENT TO THE NATO ZELVAR .",
+            encode_word,
+            "Peter M. Marsh went to the NATO Zelvar .",
+        ),
         ("THE FAMILY MOVED TO OSLO IN 1990 .", None, "The Family moved to Oslo in 1990 ."),
         ("The USA , NATO and the EU met .", encode_word, "The USA , NATO and the EU met ."),
         ("She\ufb03eld has 2 m\u00b2", None, "Sheffield has 2 m\u00b2"),

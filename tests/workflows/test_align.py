@@ -207,7 +207,8 @@ def test_align_is_independent_of_process_count(tmp_path, monkeypatch):
 
 def test_align_relations_matches_variants_values_and_symmetric_facts(tmp_path):
     kb = "head,head_type,relation,tail,tail_type\nIda Renn,person,spouse,Bo Hale,person\n"
-    kb += "Ida Renn,person,born_on,1971-05-02,date\nIda Renn,person,studied_at,Tarn Art School,college\n"
+    kb += "Ida Renn,person,born_on,1971-05-02,date\n"
+    kb += "Ida Renn,person,studied_at,Tarn Art School,college\n"
     text = "Ida M. Renn married Bo Hale. Renn was born on May 2, 1971. She left Tarn Art School "
     text += "(TAS). Renn attended TAS. Renn is from 1971. Hale left in 1990."
     triples = get_triples(run_align(tmp_path, "relations", kb, text, "--keep-na", "1"))

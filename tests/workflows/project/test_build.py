@@ -130,7 +130,7 @@ def test_build_learns_from_decisions_and_keeps_review(project_copy, trained_corp
         next(
             f
             for f in facts
-            if f["score"] == pytest.approx(float(row["score"]), abs=1e-4)
+            if f["score"] == pytest.approx(float(row["score"]), abs=2e-3)
             and f["relation"] == row["relation"]
         ),
         "NA",

@@ -85,7 +85,10 @@ def test_write_ner_corpus_declines_tiny_input(tmp_path, rule_tagger, texts):
 
 
 def test_write_ner_corpus_samples_documents_in_any_order(tmp_path):
-    config, texts = ProjectConfig(pretrained="none"), [f"{t} See {i:02}." for i in range(20) for t in TEXTS[:1]]
+    config, texts = (
+        ProjectConfig(pretrained="none"),
+        [f"{t} See {i:02}." for i in range(20) for t in TEXTS[:1]],
+    )
     config.training.entities.max_characters = 5 * len(texts[0])
     corpora = []
     for ordered_texts in (texts, texts[::-1]):
@@ -129,6 +132,8 @@ def test_pretrained_tagger_labels_tokens_within_model_length(tmp_path, tiny_enco
     model.classifier.bias.data[1] = 100
     for component in (model, AutoTokenizer.from_pretrained(tiny_encoder)):
         component.save_pretrained(tmp_path)
-    long, short = PretrainedTagger(str(tmp_path)).predict_tokens([["Ada"] * 50, ["Ben", "met", "Ida"]])
+    long, short = PretrainedTagger(str(tmp_path)).predict_tokens(
+        [["Ada"] * 50, ["Ben", "met", "Ida"]]
+    )
     assert [(e.start, e.type) for e in short if e.end - e.start == 1] == [(0, "PER"), (2, "PER")]
     assert [entity.start for entity in long] == list(range(20))  # 60 subwords
