@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from relabel_plugin.garbage_collection import pause_garbage_collection
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.schema import Schema
 from relabel_plugin.text import names as name_variants
@@ -28,7 +27,6 @@ class Linker:
     The type `None` stands for the entities that have none.
     """
 
-    @pause_garbage_collection()
     def __init__(
         self, knowledge_base: KnowledgeBase, schema: Schema | None = None, language: str = "en"
     ) -> None:
@@ -90,7 +88,6 @@ class Linker:
         return frozenset(surname for surname, _ in self._people)
 
     @cached_property
-    @pause_garbage_collection()
     def _people(self) -> dict[tuple[str, str], list[tuple[PersonName, str]]]:
         """By surname and first initial."""
         people = defaultdict(list)
@@ -102,7 +99,6 @@ class Linker:
         return people
 
     @cached_property
-    @pause_garbage_collection()
     def _rows_by_key(self) -> dict[str, list[tuple[str, str]]]:
         rows_by_key = defaultdict(list)
         for label, rows in self._rows_by_type.items():
@@ -112,7 +108,6 @@ class Linker:
         return rows_by_key
 
     @cached_property
-    @pause_garbage_collection()
     def _names_by_id(self) -> dict[str, list[str]]:
         names = defaultdict(list)
         for name, entity_id in self.knowledge_base.names:
