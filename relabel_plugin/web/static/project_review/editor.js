@@ -100,7 +100,7 @@ export function createEditor(source, item, onSelect) {
   const controls = createSpanControls(moveSelection, selectMention, resetButton);
   if (sentences.length > 1) {
     const button = createButton("button", ["E"], () => showSentence(sentenceIndex + 1));
-    controls.append(createElement("span", `next of ${sentences.length} evidence sentences`, button));
+    controls.append(createElement("span", "next evidence", button));
   }
   renderText();
   onSelect(selection);
