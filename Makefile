@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-SAMPLE := --kb fixtures/ner/kb.csv --text fixtures/ner/documents
+SAMPLE := --kb fixtures/project/kb.csv --text fixtures/project/documents.jsonl
 
 .PHONY: install demo demo-corrections test test-unit test-install lint
 
@@ -15,13 +15,8 @@ $(INSTALLED): setup.py constraints.txt
 
 demo: $(INSTALLED)
 	rm -rf out/demo
-	$(BIN)/relabel align ner $(SAMPLE) --output out/demo/ner.jsonl
-	$(BIN)/relabel align relations $(SAMPLE) --output out/demo/relations.jsonl
-	$(BIN)/relabel train ner --train out/demo/ner.jsonl --pretrained none -s out/demo/ner
-	$(BIN)/relabel train relations --train out/demo/relations.jsonl --pretrained none -s out/demo/relations
-	$(BIN)/relabel extract --ner out/demo/ner --relations out/demo/relations --kb fixtures/ner/kb.csv \
-		fixtures/ner/documents --output out/demo/records.jsonl --facts out/demo/facts.csv --html out/demo/entities.html
-	$(BIN)/python fixtures/show_facts.py out/demo/facts.csv
+	$(BIN)/relabel build out/demo $(SAMPLE) --pretrained none
+	$(BIN)/relabel evaluate out/demo fixtures/project/test_true.jsonl
 
 demo-corrections: $(INSTALLED)
 	rm -rf out/corrections

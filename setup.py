@@ -48,7 +48,7 @@ TRAIN_REQUIREMENTS = [
 FORMAT_REQUIREMENTS = ["openpyxl>=3.1", "pyarrow>=16", "rdflib>=7"]  # xlsx, Parquet, N-Triples
 FORMAT_REQUIREMENTS += ["lxml>=6", "mammoth>=1.11", "pypdfium2>=5"]  # HTML, Word, PDF
 LLM_REQUIREMENTS = ["openai>=1.55"]
-RAY_REQUIREMENTS = ["ray[data]>=2.40"]
+RAY_REQUIREMENTS = ["ray[data]>=2.48"]
 DEV_REQUIREMENTS = [
     *FORMAT_REQUIREMENTS,
     *LLM_REQUIREMENTS,

@@ -1,60 +1,31 @@
 """The figures of docs/extraction.md: `python benchmarks/extraction.py DATA OUT MEASURE`.
 
-DATA holds ner/bc5cdr and relations/chemdisgene. Models in OUT are reused.
+DATA holds ner/bc5cdr and extraction/*. Models in OUT are reused.
 
-withheld: the names and facts recovered from a table that lacks 30% of them.
+project: the time and the peak memory of `relabel build`, and its scores on unseen documents.
 sources: the table, the NER model and both, on held-out text.
 speed: NER against the token-classification pipeline of `transformers`.
 """
 
 import argparse
-import csv
-import random
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import partial
-from itertools import accumulate, islice, permutations
+from itertools import accumulate
 from pathlib import Path
 
 import torch
-from common import print_row, train_quietly
+from common import measure_command, print_row, train_quietly
 
 import relabel_plugin
 from relabel_plugin.cli.process import configure_process
-from relabel_plugin.io.files import read_json_lines, write_json_lines
+from relabel_plugin.io.files import read_json_lines
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.nn.pretrained import CASED_ENGLISH_MODEL
 from relabel_plugin.runs.run_directory import RunDirectory
 
-WITHHELD_FRACTION = 0.3
-TRAINING_ABSTRACT_COUNT = 300  # beside those of the dev and test parts
+SCORES = "precision recall f1 average_precision recall_at_80_precision entity_f1".split()
 SPEED_SENTENCE_COUNT = 256
-
-
-class Abstracts:
-    """ChemDisGene's abstracts: their sentences, their entities' names and types, and facts."""
-
-    def __init__(self, path: Path, limit: int | None = None) -> None:
-        rows_by_abstract = defaultdict(list)
-        for row in read_json_lines(path):
-            rows_by_abstract[row["h"]["id"].partition("/")[0]].append(row)
-        self.documents, self.names, self.types, self.facts = [], defaultdict(set), {}, set()
-        for abstract_id, rows in islice(rows_by_abstract.items(), limit):
-            sentences = dict.fromkeys(" ".join(row["token"]) for row in rows)
-            self.documents.append({"id": abstract_id, "text": "\n\n".join(sentences)})
-            for row in rows:
-                head, tail = (row[role]["id"].partition("/")[2] for role in "ht")
-                for entity, role, label in ((head, "h", "chemical"), (tail, "t", "disease")):
-                    self.names[entity].add(" ".join(row["token"][slice(*row[role]["pos"])]))
-                    self.types[entity] = "gene" if entity[0].isdigit() else label
-                if row["relation"] != "NA":
-                    self.facts.add((head, row["relation"], tail))
-
-
-def write_table(path: Path, header: list[str], rows) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as stream:
-        csv.writer(stream).writerows([header, *rows])
-    return path
 
 
 def train_once(task: str, run: Path, corpus: Path) -> Path:
@@ -71,87 +42,24 @@ def print_recovery(title: str, proposals: list[set], *gold_sets: set) -> None:
     print_row(title, f"proposed {len(proposals)}", f"precision {precision:.1f}", *recalls)
 
 
-def measure_withheld(data: Path, out: Path, split: str) -> None:
-    """Trains on the text of all parts, and scores what is found in the abstracts of `split`."""
-    files = data / "relations" / "chemdisgene"
-    parts = {name: Abstracts(files / f"{name}.jsonl.gz") for name in ("dev", "test")}
-    parts["train"] = Abstracts(files / "train.jsonl.gz", TRAINING_ABSTRACT_COUNT)
-    names, types, facts = defaultdict(set), {}, set()
-    for part in parts.values():
-        types |= part.types
-        facts |= part.facts
-        for entity, entity_names in part.names.items():
-            names[entity] |= entity_names
-    rng = random.Random(0)
-    listed = {entity for entity in sorted(names) if rng.random() >= WITHHELD_FRACTION}
-    known = {
-        f for f in sorted(facts) if {f[0], f[2]} <= listed and rng.random() >= WITHHELD_FRACTION
-    }
-    name_rows = ((e, name, types[e]) for e in sorted(listed) for name in sorted(names[e]))
-    fact_rows = ((h, min(names[h]), r, t, min(names[t])) for h, r, t in sorted(known))
-    kb = [
-        write_table(out / "names.csv", ["id", "name", "type"], name_rows),
-        write_table(
-            out / "facts.csv", ["head_id", "head", "relation", "tail_id", "tail"], fact_rows
-        ),
-    ]
-    write_json_lines(out / "text.jsonl", (d for part in parts.values() for d in part.documents))
-    models = {}
-    for task in ("ner", "relations"):
-        relabel_plugin.align(task, kb, out / "text.jsonl", out / f"{task}.jsonl", force=True)
-        models[task] = train_once(task, out / f"withheld-{task}", out / f"{task}.jsonl")
-
-    gold, text = parts[split], out / f"{split}.jsonl"
-    write_json_lines(text, gold.documents)
-    ids_by_name = defaultdict(set)
-    for entity, entity_names in gold.names.items():
-        for name in entity_names:
-            ids_by_name[name.casefold()].add(entity)
-    withheld_facts = gold.facts - known
-    between_listed = {fact for fact in withheld_facts if {fact[0], fact[2]} <= listed}
-
-    def print_facts(title: str, triples) -> None:
-        proposals = [
-            {(h, r, t) for h in ids_by_name[head.casefold()] for t in ids_by_name[tail.casefold()]}
-            for head, r, tail in triples
-        ]
-        print_recovery(title, proposals, between_listed, withheld_facts - between_listed)
-
-    print_facts("lookup, co-occurrence", guess_facts(kb, gold.documents, known, types))
-    for title, ner in (("lookup", None), ("lookup and NER", models["ner"])):
-        options = {"kb": kb, "ner": ner, "relations": models["relations"], "force": True}
-        records = relabel_plugin.extract(text, facts=out / "found.csv", **options)
-        with (out / "found.csv").open(encoding="utf-8-sig", newline="") as stream:
-            rows = [row for row in csv.DictReader(stream) if row["new"] == "true"]
-        triples = [(row["head"], row["relation"], row["tail"]) for row in rows]
-        print_facts(f"{title}, relation model", triples)
-        print_facts(f"{title}, relation model, best 50", triples[:50])
-        entities = (e for record in records for e in record["entities"] if not e["kb_ids"])
-        new_names = {(entity["text"].casefold(), entity["type"]) for entity in entities}
-        listed_names = {name.casefold() for entity in listed for name in names[entity]}
-        withheld_names = {
-            (name.casefold(), types[entity])
-            for entity in gold.names.keys() - listed
-            for name in gold.names[entity]
-            if name.casefold() not in listed_names
-        }
-        proposals = [{name} for name in new_names if name[0] not in listed_names]
-        print_recovery(f"{title}: names", proposals, withheld_names)
-
-
-def guess_facts(kb: list[Path], documents: list[dict], known: set, types: dict) -> list[tuple]:
-    """Names that share a sentence get the table's most frequent relation for their types."""
-    counts = Counter((types[head], types[tail], relation) for head, relation, tail in sorted(known))
-    relations = {key[:2]: key[2] for key, _ in reversed(counts.most_common())}
-    sentences = (sentence for document in documents for sentence in document["text"].split("\n\n"))
-    guesses = {}
-    for record in relabel_plugin.Extractor(kb=kb).extract_texts(sentences):
-        for head, tail in permutations(record["entities"], 2):
-            if relation := relations.get((head["type"], tail["type"])):
-                facts = frozenset((h, relation, t) for h in head["kb_ids"] for t in tail["kb_ids"])
-                if not facts & known:
-                    guesses[facts] = head["text"], relation, tail["text"]
-    return list(guesses.values())
+def measure_project(data: Path, out: Path, split: str) -> None:
+    """Builds each set from its training documents, and scores it on those of `split`."""
+    print_row("set", "build", "peak memory", "second build", "withheld rows recovered", *SCORES)
+    for files in sorted((data / "extraction").iterdir()):
+        project, inputs = out / files.name, ["--kb", files / "kb.csv"]
+        inputs += ["--text", files / "train_documents.jsonl.gz"]
+        was_started = project.exists()
+        costs = measure_command("build", project, *inputs)
+        second_time, _ = measure_command("build", project)
+        report = relabel_plugin.build(project, verbose=False).report
+        scores = relabel_plugin.evaluate(project, files / f"{split}_true.jsonl.gz")
+        print_row(
+            files.name,
+            *(("reused", "") if was_started else costs),
+            second_time,
+            f"{report.sum_counts('recovered')} of {report.sum_counts('withheld')}",
+            *(f"{100 * scores[name]:.1f}" for name in SCORES),
+        )
 
 
 def read_sentences(path: Path) -> tuple[list[str], set[tuple]]:
@@ -217,7 +125,7 @@ def measure_speed(data: Path, out: Path, split: str) -> None:
 
 
 def main() -> None:
-    measures = {"withheld": measure_withheld, "sources": measure_sources, "speed": measure_speed}
+    measures = {"project": measure_project, "sources": measure_sources, "speed": measure_speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -12,6 +13,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
+from relabel_plugin.runs.project_config import parse_config
 from tests.helpers import (
     NER_SAMPLE,
     ROOT,
@@ -117,10 +119,14 @@ def test_alignment_examples_run(tmp_path, run_code):
 
 
 @pytest.mark.integration
-def test_extraction_examples_run(monkeypatch, tmp_path, run_code, extraction_runs):
-    (tmp_path / "out/demo").mkdir(parents=True)
-    for task, run in extraction_runs.items():
-        (tmp_path / "out/demo" / task).symlink_to(run)
+def test_extraction_examples_run(monkeypatch, tmp_path, run_code, built_project):
+    shutil.copytree(built_project, tmp_path / "out/demo")
+    assert '"f1"' in run_code("bash", extract_code_blocks("docs/project.md", "bash"))
+    assert "born_in" in run_code("python", extract_code_blocks("docs/project.md", "python"))
+    parse_config(*extract_code_blocks("docs/project.md", "toml"), "project.md")
+    (tmp_path / "out/ray").mkdir()  # a second run must replace the output of the first
+    stale = pyarrow.table({"record": ['{"id": "stale", "entities": []}']})
+    pyarrow.parquet.write_table(stale, tmp_path / "out/ray/stale.parquet")
     # Keep Ray on the loopback interface. Without this file it queries cloud metadata services.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -129,14 +135,14 @@ def test_extraction_examples_run(monkeypatch, tmp_path, run_code, extraction_run
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     run_code("bash", extract_code_blocks("docs/extraction.md", "bash"))
     output = run_code("python", extract_code_blocks("docs/extraction.md", "python"))
-    assert "Ada Quill born_in Caldbury" in output and "('Ada Quill', 'person'" in output
+    assert "Ada Quill born_in Kestbury" in output and "('Ada Quill', 'person'" in output
 
     def summarize(records):
         return {Path(r["id"]).name: [e["start"] for e in r["entities"]] for r in records}
 
     lines = pyarrow.parquet.read_table(tmp_path / "out/ray")["record"].to_pylist()
     expected = summarize(read_jsonl(tmp_path / "out/records.jsonl"))
-    assert summarize(map(json.loads, lines)) == expected and len(expected) == 12
+    assert summarize(map(json.loads, lines)) == expected and len(expected) == 3
 
 
 @pytest.mark.integration
