@@ -62,7 +62,6 @@ class ProjectPipeline:
         if not (run.archive_path.exists() or run.config_path.exists()):
             return
         self.models[task] = PortableModel.from_path(run, task, str(run), *self._options)
-        vars(self).pop("_finder", None)
 
     def extract_batch(self, texts: Sequence[str]) -> list[Record]:
         entities = self.find_entities(texts)

@@ -136,7 +136,8 @@ def _convert_section(section: Any, section_class: type[Section], key: str) -> Se
         try:
             values[name] = msgspec.convert(value, fields[name].type)
         except msgspec.ValidationError as error:
-            raise InputError(f"{prefix}{name} = {value!r}: {error}") from None
+            hint = '; use "date" or "number"' * (section_class is TypeSchema and name == "value")
+            raise InputError(f"{prefix}{name} = {value!r}: {error}{hint}") from None
     if missing := [name for name, field in fields.items() if field.required and name not in values]:
         raise InputError(f"{prefix}{missing[0]} is missing")
     return section_class(**values)

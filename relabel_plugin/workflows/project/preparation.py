@@ -18,7 +18,7 @@ from relabel_plugin.workflows.project.inputs import (
     resolve_entries,
     write_documents,
 )
-from relabel_plugin.workflows.project.schema_draft import draft_schema
+from relabel_plugin.workflows.project.schema_draft import draft_schema, list_draft_warnings
 from relabel_plugin.workflows.project.steps import StepRunner, compute_file_digest
 
 
@@ -39,9 +39,10 @@ def read_inputs(
     config = file.parse()
     paths = project.list_table_paths() if table_paths is None else table_paths
     table = KnowledgeBase.from_files(paths, config.columns, config.language, prefer_facts=True)
-    for warning in table.list_warnings():
+    draft = draft_schema(table, config.language)
+    for warning in table.list_warnings() + list_draft_warnings(draft):
         notify(warning)
-    config = file.add_draft(draft_schema(table, config.language), _describe_rows(table))
+    config = file.add_draft(draft, _describe_rows(table))
     if project.is_project() and file.added_keys:
         notify(f"Added to {project.config_path}: {', '.join(file.added_keys)}")
     return Inputs(config, table, table_paths and list(map(Path, table.skipped_rows)), text_paths)

@@ -4,6 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from more_itertools import map_reduce
+
+from relabel_plugin.inference.mentions import fold_name
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.schema import RelationSchema, Schema, TypeSchema
 from relabel_plugin.text.values import infer_value_kind
@@ -47,6 +50,24 @@ def draft_schema(table: KnowledgeBase, language: str) -> Schema:
             for label, names in sorted(names_by_type.items())
         },
     )
+
+
+def list_draft_warnings(draft: Schema) -> list[str]:
+    """Signs of a mistake in the table."""
+    warnings = []
+    for kind, labels in (("relations", draft.relations), ("types", draft.types)):
+        groups = map_reduce(labels, lambda label: re.sub(r"[\s_.-]", "", fold_name(label)))
+        warnings += [
+            f"The table has the {kind} {' and '.join(map(repr, group))}; "
+            "they are learned separately unless it spells them alike"
+            for group in groups.values()
+            if len(group) > 1
+        ]
+    return warnings + [
+        f"The type {label!r} has numbers, not dates; if a spreadsheet wrote them, format them as dates"
+        for label, entry in draft.types.items()
+        if entry.value == "number" and "date" in _split_words(label)
+    ]
 
 
 def describe_relation(name: str) -> str:

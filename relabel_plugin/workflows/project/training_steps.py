@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +47,7 @@ def choose_sample(context: BuildContext, retrain: bool) -> TrainingSample:
     inputs = context.matching_inputs | revisions
     inputs["limits"] = [settings.max_documents, settings.max_characters]
     inputs["examples that the table lacks"] = _list_new_examples(context)
+    inputs["annotations"] = decisions.compute_proposal_digest()
     context.runner.run_step("Choosing the training documents", inputs, [path], write_sample)
     if change_count and context.runner.locate_output(path) == path:
         context.notify(
@@ -127,13 +127,7 @@ def _train_on_corpus(
             path.mkdir(parents=True, exist_ok=True)
         else:
             options = {"seed": seed, **arguments, "train": corpus}
-            train_model(
-                task,
-                options,
-                context.device,
-                context.verbose,
-                path,
-            )
+            train_model(task, options, context.device, context.verbose, path)
 
     inputs = {"corpus": compute_file_digest([corpus]), "settings": arguments, "seed": seed}
     run = context.project.get_runs()[task]
@@ -145,20 +139,11 @@ def _list_table_labels(context: BuildContext) -> set[str]:
     return set().union(*context.table.facts.values(), *context.table.types.values())
 
 
-def _list_new_examples(context: BuildContext) -> list[Any]:
-    """The labels that only training can use, because the networks would propose nothing like them.
-
-    They are those of relations and types without rows, and a language model's own findings.
-    """
-    schema, log = context.config.schema, context.decisions.log
+def _list_new_examples(context: BuildContext) -> list[tuple[str, str | None]]:
+    """The decisions for relations and types without rows, which only training can use."""
+    schema, entries = context.config.schema, context.decisions.log.iter_entries("decision")
     labels = {*schema.relations, *schema.types} - _list_table_labels(context)
-    return sorted(
-        (entry.subject.id, entry.decision.label)
-        for entry in chain(log.iter_entries("decision"), log.iter_entries("annotation"))
-        if entry.decision.label is not None
-        if entry.decision.label in labels
-        or (entry.role, entry.decision.origin) == ("annotation", "span")
-    )
+    return sorted((e.subject.id, e.decision.label) for e in entries if e.decision.label in labels)
 
 
 def _make_record(context: BuildContext, document: Document, mentions: list[Record]) -> Record:

@@ -123,24 +123,20 @@ def test_build_ignores_order_of_table(tmp_path, project_copy, trained_corpora):
 
 
 def test_build_learns_from_decisions_and_keeps_review(project_copy, trained_corpora):
-    review, rows = open_review(project_copy), read_csv(project_copy / "facts.csv")
-    row = next(row for row in rows if row["new"] == "true" and row["documents"] == "1")
-    facts = review.get_document(row["document"])["facts"]
-    review.add_decision(
-        next(
-            f
-            for f in facts
-            if f["score"] == pytest.approx(float(row["score"]), abs=2e-3)
-            and f["relation"] == row["relation"]
-        ),
-        "NA",
-    )
+    review = open_review(project_copy)
+    row = next(row for row in read_csv(project_copy / "facts.csv") if row["new"] == "true")
+    key = [row[column] for column in ("head", "relation", "tail")]
+    for document in review.list_document_ids():
+        for fact in review.get_document(document)["facts"]:
+            if fact["relation"] == row["relation"] and row["head"] in (fact["head"], fact["tail"]):
+                review.add_decision(fact, "NA")
     log = (project_copy / "review.jsonl").read_bytes()
     assert "Extracting" not in build(project_copy).executed_steps and trained_corpora == {}
-    key = [row[column] for column in ("head", "relation", "tail")]
     assert key not in [list(each.values())[:3] for each in read_csv(project_copy / "facts.csv")]
-    assert "Labelling facts from the table" in build(project_copy, retrain=True).executed_steps
-    assert "ner" not in trained_corpora and (project_copy / "review.jsonl").read_bytes() == log
+    build(project_copy, retrain=True)
+    [record] = (r for r in trained_corpora.pop("facts") if r["id"] == row["document"])
+    assert {(fact[1], fact[3]) for fact in record["verified"]} == {(row["relation"], False)}
+    assert trained_corpora == {} and (project_copy / "review.jsonl").read_bytes() == log
 
 
 def test_build_failure_keeps_earlier_results(monkeypatch, project_copy):

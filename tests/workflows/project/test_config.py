@@ -23,7 +23,7 @@ def draft_project(tmp_path):
         if table:
             (tmp_path / "kb.csv").write_text(table, encoding="utf-8")
         inputs = tmp_path / "kb.csv", PROJECT_SAMPLE / "new_documents"
-        return build(tmp_path / "project", *inputs, draft=True, verbose=False, **options).project
+        return build(tmp_path / "project", *inputs, draft=True, **options).project
 
     return write_draft
 
@@ -80,6 +80,16 @@ def test_draft_keeps_edits_and_adds_new_relations(draft_project, newline, encodi
     assert all(line in revised_lines for line in text.split("\n") if line)  # in their order
     assert (config.relations["wrote"].tail_types, config.language) == (["book"], "de")
     assert config.relations["mentor"].description == "was taught by" and "book" in config.types
+
+
+def test_draft_warns_of_inconsistent_labels_and_serial_dates(draft_project):
+    messages = []
+    draft_project(TABLE, print_message=messages.append)
+    assert messages == []
+    rows = "Ivo Brandt,Person,Born In,Tarnby,city\nIvo Brandt,person,died_on,23083,date\n"
+    draft_project(TABLE + rows, print_message=messages.append)
+    expected = "'Born In' and 'born_in'", "'Person' and 'person'", "'date' has numbers", "Added to"
+    assert all(part in message for part, message in zip(expected, messages, strict=True))
 
 
 def test_draft_quotes_any_name(draft_project):
