@@ -64,7 +64,7 @@ def list_draft_warnings(draft: Schema) -> list[str]:
             if len(group) > 1
         ]
     return warnings + [
-        f"The type {label!r} has numbers, not dates; if a spreadsheet wrote them, format them as dates"
+        f"The type {label!r} has numbers, not dates; format its cells as dates"
         for label, entry in draft.types.items()
         if entry.value == "number" and "date" in _split_words(label)
     ]
@@ -78,6 +78,8 @@ def describe_relation(name: str) -> str:
     is_verb = bool(re.search(r"[^isu]s$", first)) and first not in _PLURAL_NOUNS
     if first in _AUXILIARIES | _INTRANSITIVE_FORMS or is_verb:
         return phrase
+    if words[:2] == ["member", "of"] and len(words) > 2:
+        return f"is a member of the {' '.join(words[2:])}"
     if words[-1] not in _PREPOSITIONS:
         is_past = len(words) == 1 and (first.endswith("ed") or first in _IRREGULAR_PAST_FORMS)
         return phrase if is_past else f"has the {phrase}"

@@ -39,6 +39,7 @@ def draft_project(tmp_path):
         ("WORKS_FOR", "works for"),
         ("induces", "induces"),
         ("member of", "is a member of"),
+        ("member_of_sports_team", "is a member of the sports team"),
         ("part of", "is part of"),
         ("has part", "has part"),
         ("headquarters location", "has the headquarters location"),
