@@ -59,9 +59,7 @@ class BuildContext:
         return {
             "table": compute_digest(list(map(sorted, parts))),
             "matching options": [config.language, config.ignore_case],
-            "value types": {
-                label: each.value for label, each in config.types.items() if each.value
-            },
+            "types": config.types,
         }
 
     def get_entity_inputs(self) -> dict[str, Any]:
