@@ -19,7 +19,7 @@ from relabel_plugin.tasks.facts.corpus import PairCorpus
 
 TYPE_COUNT = 32  # the first stands for any type that has no id
 MARKER_COUNT = 2 + 4 * TYPE_COUNT  # see `_compute_marker_ids`
-_ENTITY_BUCKET_COUNTS = (TYPE_COUNT, 8, 4, 4, 5)  # type, mentions, rank, sentence, score
+_ENTITY_BUCKET_COUNTS = (TYPE_COUNT, 8, 4, 4)  # type, mentions, rank, first sentence
 _OCCURRENCE_BUCKET_COUNTS = (17, 7)  # the signed distance in tokens, and in sentences
 ENTITY_FEATURE_COUNT, OCCURRENCE_FEATURE_COUNT = map(
     sum, (_ENTITY_BUCKET_COUNTS, _OCCURRENCE_BUCKET_COUNTS)
@@ -49,7 +49,7 @@ class PairInputs(NamedTuple):
 
     mentions: TokenRanges
     entities: Segments  # of the mentions
-    entity_features: Tensor  # (entities, 5), each below ENTITY_FEATURE_COUNT
+    entity_features: Tensor  # (entities, 4), each below ENTITY_FEATURE_COUNT
     occurrences: Tensor  # (occurrences, 2) into the mentions
     occurrence_features: Tensor  # (occurrences, 2), each below OCCURRENCE_FEATURE_COUNT
     gaps: TokenRanges  # by occurrence
@@ -93,7 +93,6 @@ def collate_pairs(
         (2 * np.log2(mention_counts)).astype(np.int64),
         entities - first_entities.repeat(entity_counts),
         corpus.mention_sentences[corpus.mention_offsets[entities]],
-        (5 * corpus.entity_scores[entities]).astype(np.int64),
     )
     rows, counts = corpus.find_occurrences(example_indices, corpus.settings.max_occurrences)
     occurrences = np.searchsorted(mentions, rows)

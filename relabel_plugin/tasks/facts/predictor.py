@@ -18,6 +18,7 @@ from relabel_plugin.tasks.predictor import LineErrors, RecordPredictor, make_err
 
 MIN_SCORE = 0.02  # of the facts in a prediction
 _DENIAL_FACTOR = 0.1  # for the score of a fact that the text denies or only supposes
+_ENTITY_EXPONENT = 0.5  # of the scores of both entities, in that of a fact
 _ANY_TYPES = RelationSchema("")
 _LABEL_KEYS = ("facts", "verified", "original_facts")
 
@@ -109,6 +110,10 @@ class FactPredictor(RecordPredictor[list[ScoredFact]]):
         permits = cache(lambda name, *types: corpus.schema.get(name, _ANY_TYPES).permits(*types))
         for indices, prediction in self.network.predict_in_batches(corpus, np.arange(len(corpus))):
             probs = self.network.compute_probabilities(prediction.log_scores.cpu().numpy())
+            # Not an input of the network, which would learn that only the table's names have facts.
+            probs *= (
+                corpus.entity_scores[corpus.pairs[indices]].prod(1)[:, None] ** _ENTITY_EXPONENT
+            )
             mentions, counts = corpus.find_occurrences(indices, corpus.settings.max_occurrences)
             offsets, weights = (
                 lengths_to_offsets(counts),
