@@ -13,8 +13,8 @@ config({
   relabelers: { soft_label: { warmup_steps: 3000, max_warmup_fraction: 0.5 } },
 
   epochs: null,  // derived from the corpus size
-  batch_size: 4,  // passages
-  learning_rate: 0.001,
+  batch_size: 4,  // windows
+  learning_rate: 0.004,
   trainer: {
     validation_metric: '+auc',
     grad_norm: 0.02,

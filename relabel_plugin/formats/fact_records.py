@@ -98,7 +98,7 @@ def get_original_labels(record: Record, edit: Edit) -> tuple[str, ...]:
 def edit_record(record: Record, edits: Iterable[Edit]) -> None:
     """The record keeps its first facts as `original_facts`.
 
-    A fact that several passages contain is removed only if none of them keeps it.
+    A fact that several windows contain is removed only if none of them keeps it.
     """
     ids = {str(entity["id"]): entity["id"] for entity in record["entities"]}
     facts = [tuple(map(str, fact)) for fact in record.get("facts", ())]

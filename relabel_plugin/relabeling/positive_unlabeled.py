@@ -18,22 +18,22 @@ class PositiveUnlabeled(Relabeler):
     A true label is given with the probability `coverage` (Elkan and Noto 2008), so an absent one
     costs -log(1 - coverage * p). That is bounded, and the model can afford to disagree.
 
-    positive_weight: of a given label of the most frequent class.
-    rarity_exponent: a class that is k times rarer has k to this power times that weight.
+    coverage: if it is too low, the loss stops ranking the examples that are often labelled.
+    rarity_exponent: a label that is k times rarer than the most frequent has k to this power as
+        its weight.
     verified_weight: of a verified example, whose labels are complete.
     """
 
     def __init__(
         self,
-        coverage: float = 0.5,
-        positive_weight: float = 2.0,
+        coverage: float = 0.65,
         rarity_exponent: float = 0.25,
         verified_weight: float = 2.0,
     ) -> None:
         super().__init__()
         check_range("coverage", coverage, 0.01, 0.99)
         self._coverage, self._verified_weight = coverage, verified_weight
-        self._positive_weight, self._rarity_exponent = positive_weight, rarity_exponent
+        self._rarity_exponent = rarity_exponent
 
     def start(self, context: TrainingContext) -> None:
         super().start(context)
@@ -48,7 +48,12 @@ class PositiveUnlabeled(Relabeler):
         batches = context.label_table.iter_chunks(context.train_indices)
         counts = torch.stack([batch.candidates.sum(0) for batch in batches]).sum(0).clamp(min=1)
         rarities = counts[self._is_positive].max() / counts
-        self._weights = self._positive_weight * rarities**self._rarity_exponent  # (classes,)
+        self._weights = rarities**self._rarity_exponent  # (classes,)
+
+    @property
+    def first_selectable_epoch(self) -> int:
+        """The last. A dev set that omits true labels cannot tell similar epochs apart."""
+        return self.context.epoch_count - 1
 
     def loss(self, prediction: Prediction, batch: BatchLabels) -> dict[str, Tensor]:
         log_odds, is_verified = self._compute_log_odds(prediction), batch.verified.unsqueeze(1)

@@ -13,8 +13,8 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.io.skipped_rows import SkippedRows
 from relabel_plugin.kb.schema import RelationSchema
 from relabel_plugin.tasks.facts.corpus import PairCorpus
-from relabel_plugin.tasks.facts.passages import Passage, iter_passages
 from relabel_plugin.tasks.facts.settings import PairSettings
+from relabel_plugin.tasks.facts.windows import Window, iter_windows
 from relabel_plugin.text.language import DEFAULT_LANGUAGE, infer_text_language, parse_language
 
 _Labels = dict[tuple[str, str], dict[str, bool]]  # see `DocumentRecord.collect_labels`
@@ -41,8 +41,8 @@ class PairCorpusBuilder:
         self._set_ids = make_id_map()
         self._examples = array("q")  # head, tail, candidate set, known set, verified
         self._mentions = array("q")  # token range, sentence, character ranges
-        self._entities: list[tuple] = []  # passage, mention count, score, id, type
-        self._passages: list[tuple] = []  # document, start, text
+        self._entities: list[tuple] = []  # window, mention count, score, id, type
+        self._windows: list[tuple] = []  # document, start, text
         self._document_ids: list[str] = []
         self._is_training_only: list[bool] = []
         self._unpaired_fact_count = 0
@@ -59,8 +59,8 @@ class PairCorpusBuilder:
         language = parse_language(document.language, self._language)
         language = infer_text_language(document.text) if language == DEFAULT_LANGUAGE else language
         limits, unpaired = (self._settings.max_tokens, self._settings.max_mentions), dict(labels)
-        for passage in iter_passages(document, language, *limits):
-            self._add_passage(document, passage, labels, unpaired)
+        for window in iter_windows(document, language, *limits):
+            self._add_window(document, window, labels, unpaired)
         self._unpaired_fact_count += sum(len(own.keys() - {NA}) for own in unpaired.values())
         self._document_ids.append(str(line_number if document.id is None else document.id))
         self._is_training_only.append(document.training_only)
@@ -68,8 +68,8 @@ class PairCorpusBuilder:
     def build(self) -> PairCorpus:
         examples = np.asarray(self._examples).reshape(-1, 5)
         mentions = np.asarray(self._mentions).reshape(-1, 7)
-        passages, counts, scores, ids, types = ([e[i] for e in self._entities] for i in range(5))
-        documents, starts, texts = ([p[i] for p in self._passages] for i in range(3))
+        windows, counts, scores, ids, types = ([e[i] for e in self._entities] for i in range(5))
+        documents, starts, texts = ([p[i] for p in self._windows] for i in range(3))
         return PairCorpus(
             sentences=self.sentences.build(),
             label_sets=list(self._set_ids),
@@ -78,7 +78,7 @@ class PairCorpusBuilder:
             verified=examples[:, 4] > 0,
             skipped_rows=SkippedRows(retained_count=len(self._document_ids)),
             pairs=examples[:, :2],
-            entity_passages=np.array(passages, np.int64),
+            entity_windows=np.array(windows, np.int64),
             entity_scores=np.array(scores, np.float32),
             entity_ids=ids,
             entity_types=types,
@@ -86,9 +86,9 @@ class PairCorpusBuilder:
             mention_tokens=mentions[:, :2],
             mention_characters=mentions[:, 3:],
             mention_sentences=mentions[:, 2],
-            passage_documents=np.array(documents, np.int64),
-            passage_starts=np.array(starts, np.int64),
-            passage_texts=texts,
+            window_documents=np.array(documents, np.int64),
+            window_starts=np.array(starts, np.int64),
+            window_texts=texts,
             document_ids=self._document_ids,
             is_training_only=np.array(self._is_training_only, bool),
             schema=self._schema,
@@ -96,12 +96,12 @@ class PairCorpusBuilder:
             unpaired_fact_count=self._unpaired_fact_count,
         )
 
-    def _add_passage(
-        self, document: DocumentRecord, passage: Passage, labels: _Labels, unpaired: _Labels
+    def _add_window(
+        self, document: DocumentRecord, window: Window, labels: _Labels, unpaired: _Labels
     ) -> None:
-        """Removes its pairs from `unpaired`. A passage without a pair is not stored."""
-        groups = map_reduce(passage.mentions, lambda mention: mention.entity_index)
-        new_indices = {m.entity_index for m in passage.mentions[passage.repeated_count :]}
+        """Removes its pairs from `unpaired`. A window without a pair is not stored."""
+        groups = map_reduce(window.mentions, lambda mention: mention.entity_index)
+        new_indices = {m.entity_index for m in window.mentions[window.repeated_count :]}
         entities = [
             (row, str(document.entities[i].id), document.entities[i].type, i in new_indices)
             for row, i in enumerate(groups, len(self._entities))
@@ -126,9 +126,9 @@ class PairCorpusBuilder:
                 self._examples.fromlist([head, tail, *set_ids, is_verified])
         if len(self._examples) == size:
             return
-        index = self.sentences.add_sentence(passage.tokens)
-        text = document.text[passage.start : passage.end]
-        self._passages.append((len(self._document_ids), passage.start, text))
+        index = self.sentences.add_sentence(window.tokens)
+        text = document.text[window.start : window.end]
+        self._windows.append((len(self._document_ids), window.start, text))
         for entity_index, mentions in groups.items():
             entity = document.entities[entity_index]
             self._entities.append((index, len(mentions), entity.score, str(entity.id), entity.type))

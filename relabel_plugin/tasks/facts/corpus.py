@@ -1,4 +1,4 @@
-"""A corpus of the ordered pairs of entities in the passages of documents."""
+"""A corpus of the ordered pairs of entities in the windows of documents."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,9 +24,9 @@ from relabel_plugin.tasks.facts.settings import PairSettings
 
 @dataclass(eq=False)
 class PairCorpus(Corpus):
-    """One example per passage, pair and relation or, in an evaluation split, per passage and pair.
+    """One example per window, pair and relation or, in an evaluation split, per window and pair.
 
-    `sentences` holds the passages. An entity is listed once for each passage that mentions it.
+    `sentences` holds the windows. An entity is listed once for each window that mentions it.
     """
 
     EXAMPLE_NAME = "pairs"
@@ -36,17 +36,17 @@ class PairCorpus(Corpus):
     MIN_ISSUE_SCORE = 0.001
 
     pairs: IntArray  # (examples, 2): the head and the tail, as indices of entities
-    entity_passages: IntArray  # (entities,), ascending; within a passage, by first mention
+    entity_windows: IntArray  # (entities,), ascending; within a window, by first mention
     entity_scores: NDArray[np.float32]
     entity_ids: list[str]  # in its record
     entity_types: list[str | None]
     mention_counts: IntArray  # (entities,)
-    mention_tokens: IntArray  # (mentions, 2), in the passage; grouped by entity
+    mention_tokens: IntArray  # (mentions, 2), in the window; grouped by entity
     mention_characters: IntArray  # (mentions, 4): see `PassageMention`; in the document
     mention_sentences: IntArray  # (mentions,)
-    passage_documents: IntArray  # (passages,): the index of the record
-    passage_starts: IntArray  # (passages,), in characters
-    passage_texts: list[str]
+    window_documents: IntArray  # (windows,): the index of the record
+    window_starts: IntArray  # (windows,), in characters
+    window_texts: list[str]
     document_ids: list[str]
     is_training_only: NDArray[np.bool_]  # (documents,)
     schema: dict[str, RelationSchema]
@@ -58,14 +58,14 @@ class PairCorpus(Corpus):
         return lengths_to_offsets(self.mention_counts)
 
     def get_sentence_indices(self, example_indices: IntArray) -> IntArray:
-        return self.entity_passages[self.pairs[example_indices, 0]]
+        return self.entity_windows[self.pairs[example_indices, 0]]
 
     def get_passage_sentence_indices(self) -> IntArray:
         return self.get_sentence_indices(np.arange(len(self)))
 
     def get_document_indices(self) -> IntArray:
         """(examples,), ascending."""
-        return self.passage_documents[self.get_passage_sentence_indices()]
+        return self.window_documents[self.get_passage_sentence_indices()]
 
     def get_split_group_ids(self) -> IntArray:
         documents = self.get_document_indices()
@@ -115,8 +115,8 @@ class PairCorpus(Corpus):
         return self.entity_ids[head], self.get_candidates(index)[0], self.entity_ids[tail]
 
     def get_example_id(self, index: int) -> tuple[str, str, str]:
-        passage = self.entity_passages[self.pairs[index, 0]]
-        document = self.document_ids[self.passage_documents[passage]]
+        window = self.entity_windows[self.pairs[index, 0]]
+        document = self.document_ids[self.window_documents[window]]
         head, label, tail = self.get_fact(index)
         return f"{document}/{head}", f"{document}/{tail}", label
 
@@ -128,7 +128,7 @@ class PairCorpus(Corpus):
         return self._serialize_occurrences(index, self.settings.max_occurrences)
 
     def find_examples(self, references: Sequence[ExampleReference]) -> list[list[int]]:
-        """By the id. A decision with a `text` applies only if one of the pair's passages has it."""
+        """By the id. A decision with a `text` applies only if one of the pair's windows has it."""
         keys = [tuple(map(str, r.id)) if isinstance(r.id, tuple) else () for r in references]
         ids = (self.get_example_id(index)[:2] for index in range(len(self)))
         groups, matches = group_indices(ids, (key[:2] for key in keys)), []
@@ -149,25 +149,25 @@ class PairCorpus(Corpus):
 
     def compute_statistics(self) -> Iterator[Statistic]:
         yield Statistic("documents", len(self.document_ids))
-        yield Statistic("passages", len(self.passage_texts))
+        yield Statistic("windows", len(self.window_texts))
         yield Statistic("facts too far apart, or of other types", self.unpaired_fact_count)
 
-    def get_text(self, passage_index: int, start: int, end: int) -> str:
+    def get_text(self, window_index: int, start: int, end: int) -> str:
         """`start` and `end` are offsets in the document."""
-        base = self.passage_starts[passage_index]
-        return self.passage_texts[passage_index][max(start - base, 0) : end - base]
+        base = self.window_starts[window_index]
+        return self.window_texts[window_index][max(start - base, 0) : end - base]
 
     def _get_name(self, entity_index: int, mention_index: int) -> str:
         span = self.mention_characters[mention_index, :2]
-        return self.get_text(self.entity_passages[entity_index], *span)
+        return self.get_text(self.entity_windows[entity_index], *span)
 
     def _serialize_occurrences(self, index: int, limit: int) -> list[Record]:
         """For each: the `text` from the one mention's sentence to the other's, and both `spans`."""
-        passage, records = self.entity_passages[self.pairs[index, 0]], []
+        window, records = self.entity_windows[self.pairs[index, 0]], []
         for ranges in self.mention_characters[self.find_occurrences(np.array([index]), limit)[0]]:
-            start, end = max(ranges.min(), self.passage_starts[passage]), ranges.max()
+            start, end = max(ranges.min(), self.window_starts[window]), ranges.max()
             spans = (ranges[:, :2] - start).tolist()
-            records.append({"text": self.get_text(passage, start, end), "spans": spans})
+            records.append({"text": self.get_text(window, start, end), "spans": spans})
         return records
 
     def _update_known_labels(self, changed_indices: list[int]) -> None:

@@ -1,4 +1,4 @@
-"""The layers that turn the token vectors of passages into a vector for each pair of entities."""
+"""The layers that turn the token vectors of windows into a vector for each pair of entities."""
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ class PairEncoder(nn.Module):
     def __init__(self, input_dim: int, hidden_size: int, dropout: float) -> None:
         super().__init__()
         # A mention has an additive and a multiplicative part as a head, and both as a tail.
-        self.mention_layer = nn.Linear(input_dim, 4 * hidden_size)
+        self.mention_layer = nn.Linear(2 * input_dim, 4 * hidden_size)
         self.entity_layer = nn.Linear(input_dim, 4 * hidden_size)
         self.entity_embeddings = nn.Parameter(torch.zeros(ENTITY_FEATURE_COUNT, 4 * hidden_size))
         self.gap_layer = nn.Linear(input_dim, hidden_size)
@@ -36,6 +36,7 @@ class PairEncoder(nn.Module):
         mentions = inputs.mentions.compute_means(tokens)
         entities = self.entity_layer(self.dropout(inputs.entities.mean(mentions)))
         entities = entities + _sum_embeddings(inputs.entity_features, self.entity_embeddings)
+        mentions = torch.cat([mentions, inputs.contexts.compute_means(tokens)], 1)
         roles = self.mention_layer(self.dropout(mentions)) + inputs.entities.broadcast_to_rows(
             entities
         )

@@ -6,7 +6,7 @@ from relabel_plugin.relabeling.estimator import NoiseEstimator
 
 
 class PairEstimator(NoiseEstimator):
-    """On static word vectors: a passage has hundreds of pairs, too many to encode one by one."""
+    """On static word vectors: a window has hundreds of pairs, too many to encode one by one."""
 
     def is_deferrable(self) -> bool:
         return True

@@ -16,7 +16,7 @@ _MIN_RELATIVE_WEIGHT = 0.5  # of a further occurrence, to that of the first
 class Occurrences(NamedTuple):
     """The pairs of mentions of one example."""
 
-    passage_index: int
+    window_index: int
     ranges: list[list[list[int]]]  # for the head and the tail of each: see `PassageMention`
     weights: list[float]  # descending
     is_denied: bool  # whether sentences have both entities, and none of those is an assertion
@@ -25,16 +25,16 @@ class Occurrences(NamedTuple):
     def from_mentions(
         cls, corpus: PairCorpus, example_index: int, mentions: IntArray, weights: np.ndarray
     ) -> "Occurrences":
-        passage = int(corpus.entity_passages[corpus.pairs[example_index, 0]])
+        window = int(corpus.entity_windows[corpus.pairs[example_index, 0]])
         order = np.argsort(-weights, kind="stable")
         ranges = corpus.mention_characters[mentions[order]].tolist()
         prefixes = [
-            corpus.get_text(passage, head[2], max(head[0], tail[0]))
+            corpus.get_text(window, head[2], max(head[0], tail[0]))
             for head, tail in ranges
             if head[2] == tail[2]
         ]
         is_denied = bool(prefixes) and not any(map(is_asserted, prefixes))
-        return cls(passage, ranges, weights[order].tolist(), is_denied)
+        return cls(window, ranges, weights[order].tolist(), is_denied)
 
     def serialize_evidence(self, corpus: PairCorpus) -> list[Record]:
         """Those of the first occurrence, in reading order, then those of other strong ones."""
@@ -50,7 +50,7 @@ class Occurrences(NamedTuple):
                 sentences[start] = {
                     "start": start,
                     "end": end,
-                    "text": corpus.get_text(self.passage_index, start, end),
+                    "text": corpus.get_text(self.window_index, start, end),
                     "weight": round(weight, 4),
                     "head_span": head[:2] if head[2] == start else None,
                     "tail_span": tail[:2] if tail[2] == start else None,

@@ -24,6 +24,7 @@ _OCCURRENCE_BUCKET_COUNTS = (17, 7)  # the signed distance in tokens, and in sen
 ENTITY_FEATURE_COUNT, OCCURRENCE_FEATURE_COUNT = map(
     sum, (_ENTITY_BUCKET_COUNTS, _OCCURRENCE_BUCKET_COUNTS)
 )
+_CONTEXT_LENGTH = 3
 _MAX_GAP_LENGTH = 24  # of the tokens between two mentions, the last so many represent them
 
 
@@ -48,6 +49,7 @@ class PairInputs(NamedTuple):
     """An occurrence is a mention of a pair's head with a mention of its tail."""
 
     mentions: TokenRanges
+    contexts: TokenRanges  # by mention: the tokens before it
     entities: Segments  # of the mentions
     entity_features: Tensor  # (entities, 4), each below ENTITY_FEATURE_COUNT
     occurrences: Tensor  # (occurrences, 2) into the mentions
@@ -63,14 +65,14 @@ def collate_pairs(
     entity_dropout: float,
     device: torch.device,
 ) -> tuple[TokenBatch, PairInputs]:
-    """The batch has each passage once, with all its entities.
+    """The batch has each window once, with all its entities.
 
     entity_dropout: the probability of masking all mentions of an entity.
     """
-    sentences, passages = corpus.sentences, np.unique(corpus.get_sentence_indices(example_indices))
-    lengths = sentences.lengths[passages]
-    word_ids = sentences.word_ids[concatenate_ranges(sentences.offsets[passages], lengths)]
-    first_entities, ends = (np.searchsorted(corpus.entity_passages, passages + i) for i in (0, 1))
+    sentences, windows = corpus.sentences, np.unique(corpus.get_sentence_indices(example_indices))
+    lengths = sentences.lengths[windows]
+    word_ids = sentences.word_ids[concatenate_ranges(sentences.offsets[windows], lengths)]
+    first_entities, ends = (np.searchsorted(corpus.entity_windows, windows + i) for i in (0, 1))
     entity_counts = ends - first_entities
     entities = concatenate_ranges(first_entities, entity_counts)
     mention_counts = corpus.mention_counts[entities]
@@ -101,8 +103,10 @@ def collate_pairs(
     distances = np.sign(tail_starts - head_starts) * (np.maximum(gap_ends - gap_starts, 0) + 1)
     sentence_distances = np.diff(corpus.mention_sentences[rows])[:, 0]
     occurrence_features = _bucket_distances(distances, 8), _bucket_distances(sentence_distances, 3)
+    context_starts = np.maximum(spans[:, 0] - _CONTEXT_LENGTH, bases)
     return batch, PairInputs(
         TokenRanges.from_bounds(spans[:, 0], spans[:, 1], device),
+        TokenRanges.from_bounds(context_starts, spans[:, 0], device),
         Segments.from_lengths(mention_counts, device),
         to_device(_stack_buckets(entity_features, _ENTITY_BUCKET_COUNTS), device),
         to_device(occurrences, device),

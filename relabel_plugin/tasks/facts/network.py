@@ -1,4 +1,4 @@
-"""The network that scores every pair of entities in a passage, from one encoding of it."""
+"""The network that scores every pair of entities in a window, from one encoding of it."""
 
 import math
 from collections import Counter
@@ -34,8 +34,12 @@ _CONTEXT_LENGTH = 4  # in `get_passages`, on each side of a mention
 
 @dataclass
 class PairPrediction(Prediction):
-    """`log_scores` is 0 for NA, so that each other column is the log-odds of its relation."""
+    """`log_scores` is 0 for NA, so that each other column is the log-odds of its relation.
 
+    Except in training, they are calibrated.
+    """
+
+    raw_log_odds: Tensor = field(kw_only=True)  # (pairs, classes), before calibration
     occurrence_weights: Tensor = field(kw_only=True)  # (occurrences,), summing to 1 for each pair
 
 
@@ -51,7 +55,7 @@ class CorpusDescription(msgspec.Struct):
 class FactNetwork(Network):
     """Registered as "entity_pairs". A pair may have several relations.
 
-    entity_dropout: the probability of masking all mentions of an entity in a training passage.
+    entity_dropout: the probability of masking all mentions of an entity in a training window.
     token_budget: without `trainer.num_epochs`, training reads about this many tokens in total.
     """
 
@@ -100,9 +104,9 @@ class FactNetwork(Network):
         return split.corpus.get_sentence_indices(split.example_indices)
 
     def choose_epoch_count(self, split: Split) -> int:
-        passages = np.unique(self.get_batch_group_ids(split))
+        windows = np.unique(self.get_batch_group_ids(split))
         return min(
-            math.ceil(self._token_budget / split.corpus.sentences.lengths[passages].sum()), 12
+            math.ceil(self._token_budget / split.corpus.sentences.lengths[windows].sum()), 12
         )
 
     def collate(self, corpus: PairCorpus, example_indices: IntArray) -> tuple[Any, PairInputs]:
@@ -116,25 +120,28 @@ class FactNetwork(Network):
         with self.make_autocast():
             tokens = self.embedder(words)
         features, weights = self.encoder(tokens.float(), pairs)
-        log_scores = self.classifier(features) * self.is_relation
-        log_probs = functional.log_softmax(log_scores, 1)
-        return PairPrediction(log_scores, log_probs, features=features, occurrence_weights=weights)
+        log_odds = self.classifier(features)
+        log_scores = (log_odds if self.training else self.calibrate(log_odds)) * self.is_relation
+        extras = {"features": features, "raw_log_odds": log_odds, "occurrence_weights": weights}
+        return PairPrediction(log_scores, functional.log_softmax(log_scores, 1), **extras)
 
-    def compute_probabilities(self, log_scores: np.ndarray) -> np.ndarray:
-        """(pairs, classes): that the passage states each relation, with 0 for NA."""
-        scale, offset = self.calibration.cpu()
-        return (
-            torch.sigmoid(scale * torch.from_numpy(log_scores) + offset) * self.is_relation.cpu()
-        ).numpy()
+    def calibrate(self, raw_log_odds: Tensor) -> Tensor:
+        scale, offset = self.calibration.to(raw_log_odds.device)
+        return scale * raw_log_odds + offset
+
+    def compute_probabilities(self, raw_log_odds: Tensor | np.ndarray) -> np.ndarray:
+        """(pairs, classes): that the window states each relation, with 0 for NA."""
+        probs = self.calibrate(torch.as_tensor(raw_log_odds).cpu()).sigmoid()
+        return (probs * self.is_relation.cpu()).numpy()
 
     @torch.no_grad()
     def predict_in_batches(
         self, corpus: PairCorpus, example_indices: IntArray
     ) -> Iterator[tuple[IntArray, PairPrediction]]:
-        """No passage is divided between batches, so each is encoded once."""
+        """No window is divided between batches, so each is encoded once."""
         self.eval()
-        passages = corpus.get_sentence_indices(example_indices)
-        token_counts = corpus.sentences.lengths[passages] * (np.diff(passages, prepend=-1) != 0)
+        windows = corpus.get_sentence_indices(example_indices)
+        token_counts = corpus.sentences.lengths[windows] * (np.diff(windows, prepend=-1) != 0)
         batch_ids = token_counts.cumsum() // _TOKENS_PER_BATCH
         for batch in np.split(example_indices, np.flatnonzero(np.diff(batch_ids)) + 1):
             if len(batch):

@@ -46,7 +46,7 @@ class _Candidate(NamedTuple):
 
 
 class FactPredictor(RecordPredictor[list[ScoredFact]]):
-    """A fact's score is its highest in any passage and, if it is symmetric, either direction."""
+    """A fact's score is its highest in any window and, if it is symmetric, either direction."""
 
     records_per_chunk = 64
 
@@ -109,7 +109,7 @@ class FactPredictor(RecordPredictor[list[ScoredFact]]):
     def _iter_candidates(self, corpus: PairCorpus, min_score: float) -> Iterator[_Candidate]:
         permits = cache(lambda name, *types: corpus.schema.get(name, _ANY_TYPES).permits(*types))
         for indices, prediction in self.network.predict_in_batches(corpus, np.arange(len(corpus))):
-            probs = self.network.compute_probabilities(prediction.log_scores.cpu().numpy())
+            probs = self.network.compute_probabilities(prediction.raw_log_odds)
             # Not an input of the network, which would learn that only the table's names have facts.
             probs *= (
                 corpus.entity_scores[corpus.pairs[indices]].prod(1)[:, None] ** _ENTITY_EXPONENT

@@ -1,17 +1,22 @@
 """The metrics of a fact network, over the pairs that its corpus has."""
 
 import numpy as np
+from torch import Tensor
 
 from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
 from relabel_plugin.corpus.base import Split
 from relabel_plugin.formats.fact_records import NA
 from relabel_plugin.tasks.curve import Curve
 from relabel_plugin.tasks.facts.calibration import fit_calibration
+from relabel_plugin.tasks.facts.network import PairPrediction
 from relabel_plugin.tasks.scorer import Scorer
 
 
 class FactScorer(Scorer):
     TUNES_ON_NOISY_LABELS = True
+
+    def select_outputs(self, prediction: PairPrediction) -> Tensor:
+        return prediction.raw_log_odds
 
     def tune_decoding(self, split: Split, outputs: np.ndarray) -> None:
         log_odds = np.where(self.network.is_relation.cpu(), outputs, -np.inf)

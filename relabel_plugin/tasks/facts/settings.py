@@ -8,8 +8,8 @@ from relabel_plugin.errors import check_range
 class PairSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A config's `dataset_reader.pairs`."""
 
-    max_tokens: int = 360  # of a passage; BERT's 512 subwords hold about that many
-    max_mentions: int = 72  # of a passage, which bounds its pairs
+    max_tokens: int = 360  # of a window; BERT's 512 subwords hold about that many
+    max_mentions: int = 72  # of a window, which bounds its pairs
     max_occurrences: int = 6  # the closest pairs of mentions that represent a pair of entities
 
     def __post_init__(self) -> None:

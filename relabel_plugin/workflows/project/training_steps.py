@@ -14,6 +14,7 @@ from relabel_plugin.io.files import read_json, write_json, write_json_lines
 from relabel_plugin.io.records import Record
 from relabel_plugin.text.document import Document
 from relabel_plugin.workflows.project.context import BuildContext
+from relabel_plugin.workflows.project.description_examples import add_description_examples
 from relabel_plugin.workflows.project.entities import make_facts_record, write_ner_corpus
 from relabel_plugin.workflows.project.model_training import train_model
 from relabel_plugin.workflows.project.row_usage import Row, TrainingPair, list_rows, withhold_rows
@@ -94,15 +95,13 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
         usage.trained_until = decisions.latest_time
         if not usage.trained and schema.relations.keys() <= _list_table_labels(context):
             raise InputError(_explain_empty_corpus(context, bool(usage.excluded)))
+        records = add_description_examples(records, schema, config.training.min_examples)
         write_json_lines(corpus_path, records)
         write_json(usage_path, usage)
 
     inputs = context.get_entity_inputs() | {"training documents": sample.selected}
     inputs["decisions"] = sample.all_decisions
-    inputs["argument types"] = {
-        name: [each.head_types, each.tail_types, each.symmetric]
-        for name, each in schema.relations.items()
-    }
+    inputs["relations"] = msgspec.to_builtins(schema.relations)
     inputs["withholding"] = [config.training.withheld_fraction, config.training.min_examples]
     outputs = [project.facts_corpus_path, project.row_usage_path]
     context.runner.run_step("Labelling facts from the table", inputs, outputs, write_corpus)

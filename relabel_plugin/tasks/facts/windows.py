@@ -1,4 +1,4 @@
-"""Cutting a document into overlapping passages, each of which an encoder reads at once."""
+"""Cutting a document into overlapping windows, each of which an encoder reads at once."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from relabel_plugin.text.document import find_token_span
 from relabel_plugin.text.segmentation import iter_sentences
 
 
-class PassageMention(NamedTuple):
+class WindowMention(NamedTuple):
     start: int  # in tokens
     end: int
     entity_index: int  # in the document
@@ -17,18 +17,18 @@ class PassageMention(NamedTuple):
     characters: tuple[int, int, int, int]  # the range of the mention, then that of its sentence
 
 
-class Passage(NamedTuple):
+class Window(NamedTuple):
     tokens: list[str]
     start: int  # in characters
     end: int
-    mentions: list[PassageMention]  # in order; their tokens count from the start of the passage
-    repeated_count: int  # of the leading mentions, which the previous passage also has
+    mentions: list[WindowMention]  # in order; their tokens count from the start of the window
+    repeated_count: int  # of the leading mentions, which the previous window also has
 
 
-def iter_passages(
+def iter_windows(
     document: DocumentRecord, language: str, max_tokens: int, max_mentions: int
-) -> Iterator[Passage]:
-    """A passage has whole sentences, and repeats about a third of the previous one."""
+) -> Iterator[Window]:
+    """A window has whole sentences, and repeats about a third of the previous one."""
     tokens, offsets, bounds = [], [], [0]
     for sentence_tokens, sentence_offsets in iter_sentences(document.text, language):
         tokens += sentence_tokens
@@ -42,7 +42,7 @@ def iter_passages(
                 index = bisect_right(bounds, start) - 1
                 sentence_end = bounds[bisect_left(bounds, end)]
                 characters = *span, offsets[bounds[index]][0], offsets[sentence_end - 1][1]
-                mentions.append(PassageMention(start, end, entity_index, index, characters))
+                mentions.append(WindowMention(start, end, entity_index, index, characters))
     mentions.sort()
     starts = [mention.start for mention in mentions]
     mention_bounds = [bisect_left(starts, bound) for bound in bounds]
@@ -56,7 +56,7 @@ def iter_passages(
         last = max(last - 1, previous_last + 1)
         own, base = mentions[mention_bounds[first] : mention_bounds[last]], bounds[first]
         end = max([bounds[last], *(mention.end for mention in own)])
-        yield Passage(
+        yield Window(
             tokens[base:end],
             offsets[base][0],
             max([offsets[end - 1][1], *(mention.characters[3] for mention in own)]),
