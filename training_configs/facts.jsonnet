@@ -8,13 +8,13 @@ config({
   reader: { type: 'facts' },
 
   embedder: { type: 'words', trainable: true },
-  model: { type: 'entity_pairs' },
+  model: { type: 'entity_pairs', entity_dropout: 0.9 },  // new word vectors only memorize names
   relabeler: 'positive_unlabeled',
   relabelers: { soft_label: { warmup_steps: 3000, max_warmup_fraction: 0.5 } },
 
   epochs: null,  // derived from the corpus size
   batch_size: 4,  // windows
-  learning_rate: 0.004,
+  learning_rate: 0.0015,
   trainer: {
     validation_metric: '+auc',
     grad_norm: 0.02,

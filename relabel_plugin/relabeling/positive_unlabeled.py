@@ -22,18 +22,25 @@ class PositiveUnlabeled(Relabeler):
     rarity_exponent: a label that is k times rarer than the most frequent has k to this power as
         its weight.
     verified_weight: of a verified example, whose labels are complete.
+    warmup_fraction: of the steps. After them, an absent label whose p has reached `threshold` costs
+        nothing, so that the model does not memorize which true labels are absent.
     """
+
+    PHASES = ("warm-up", "relabeling")
 
     def __init__(
         self,
         coverage: float = 0.65,
         rarity_exponent: float = 0.25,
         verified_weight: float = 2.0,
+        warmup_fraction: float = 0.3,
+        threshold: float = 0.5,
     ) -> None:
         super().__init__()
         check_range("coverage", coverage, 0.01, 0.99)
         self._coverage, self._verified_weight = coverage, verified_weight
         self._rarity_exponent = rarity_exponent
+        self._warmup_fraction, self._threshold = warmup_fraction, threshold
 
     def start(self, context: TrainingContext) -> None:
         super().start(context)
@@ -51,6 +58,10 @@ class PositiveUnlabeled(Relabeler):
         self._weights = rarities**self._rarity_exponent  # (classes,)
 
     @property
+    def phase(self) -> int:
+        return int(self.steps >= self._warmup_fraction * self.context.step_count)
+
+    @property
     def first_selectable_epoch(self) -> int:
         """The last. A dev set that omits true labels cannot tell similar epochs apart."""
         return self.context.epoch_count - 1
@@ -58,6 +69,8 @@ class PositiveUnlabeled(Relabeler):
     def loss(self, prediction: Prediction, batch: BatchLabels) -> dict[str, Tensor]:
         log_odds, is_verified = self._compute_log_odds(prediction), batch.verified.unsqueeze(1)
         absent = -torch.log1p(-self._coverage * log_odds.sigmoid())
+        if self.phase:
+            absent = absent * (log_odds.sigmoid() < self._threshold)
         absent = torch.where(is_verified, -functional.logsigmoid(-log_odds), absent)
         losses = torch.where(
             batch.candidates, -self._weights * functional.logsigmoid(log_odds), absent

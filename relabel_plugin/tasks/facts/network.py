@@ -74,7 +74,7 @@ class FactNetwork(Network):
         embedder: Factory[Embedder],
         hidden_size: int = 256,
         dropout: float = 0.1,
-        entity_dropout: float = 0.15,
+        entity_dropout: float = 0.3,
         token_budget: int = 750_000,
         precision: str = "auto",
     ) -> None:

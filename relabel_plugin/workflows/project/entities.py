@@ -8,9 +8,10 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from more_itertools import flatten
+from more_itertools import flatten, unique_everseen
 
 from relabel_plugin.errors import InputError
+from relabel_plugin.formats.fact_records import group_entities
 from relabel_plugin.formats.mention_records import NON_ENTITIES_KEY, OUTSIDE
 from relabel_plugin.inference.entities import EntityFinder
 from relabel_plugin.inference.mentions import UNTYPED_LABEL, TokenizedSentence
@@ -74,20 +75,10 @@ def make_facts_record(
 
     An entity's id is its `entity` number, as a string.
     """
-    groups: dict[str, list[Record]] = {}
-    for mention in mentions:
-        groups.setdefault(str(mention["entity"]), []).append(mention)
-    entities = [
-        {
-            "id": entity_id,
-            "type": group[0]["type"],
-            "mentions": [[mention["start"], mention["end"]] for mention in group],
-            "score": max(mention["score"] for mention in group),
-        }
-        for entity_id, group in groups.items()
-    ]
-    arguments = [Argument(g[0].get("kb_ids", ()), g[0].get("value")) for g in groups.values()]
-    ids = list(groups)
+    entities = group_entities(mentions)
+    firsts = unique_everseen(mentions, lambda mention: mention["entity"])
+    arguments = [Argument(mention.get("kb_ids", ()), mention.get("value")) for mention in firsts]
+    ids = [entity["id"] for entity in entities]
     facts = [[ids[h], relation, ids[t]] for h, relation, t in fact_index.find_facts(arguments)]
     return {"id": document_id, "text": text, "entities": entities, "facts": facts}
 
