@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 from relabel_plugin.inference.mentions import TokenizedSentence, TokenMention, get_terminal_types
 from relabel_plugin.kb.linker import Linker
-from relabel_plugin.text.names import PersonName, parse_person_name
-
-_MAX_NAMESAKES = 50  # that a name is compared with, so that the time is linear
+from relabel_plugin.text.names import MAX_NAMESAKES, PersonName, parse_person_name
 
 
 @dataclass(eq=False, slots=True)
@@ -104,7 +102,7 @@ def _group_people(groups: list[_Group], linker: Linker) -> None:
         namesakes = by_surname[person.surname]
         fitting = [
             (variants, other)
-            for variants, other in namesakes[:_MAX_NAMESAKES]
+            for variants, other in namesakes[:MAX_NAMESAKES]
             if all(map(person.is_variant, variants))
             and not (group.ids and other.ids and group.ids != other.ids)
         ]
@@ -124,7 +122,7 @@ def _group_people(groups: list[_Group], linker: Linker) -> None:
             fitting = (
                 by_surname.get(word.surname) or by_given_name.get(word.surname, []) * is_person
             )
-            if len({other.ids or other for _, other in fitting[:_MAX_NAMESAKES]}) == 1:
+            if len({other.ids or other for _, other in fitting[:MAX_NAMESAKES]}) == 1:
                 group.attach(fitting[0][1])
 
 

@@ -1,6 +1,7 @@
 """Finding the further mentions of a document's names: acronyms, short forms and spellings."""
 
 from collections.abc import Container, Iterator, Set
+from itertools import islice
 
 from relabel_plugin.inference.mentions import TokenizedSentence, TokenMention
 from relabel_plugin.kb.linker import Linker
@@ -63,6 +64,7 @@ def add_repeated_names(sentences: Sentences, all_keys: list[list[str]], linker: 
     prefixes: set[str] = set()
     people: dict[str, dict[PersonName, TokenMention]] = {}  # by surname
     seen_names: set[str] = set()
+    stop_words = get_stop_words(linker.language)
     for sentence, keys in zip(sentences, all_keys, strict=True):
         for mention in sentence.mentions:
             name = sentence.get_name(mention.start, mention.end)
@@ -75,7 +77,7 @@ def add_repeated_names(sentences: Sentences, all_keys: list[list[str]], linker: 
                 prefixes.add(key := key + token_key)
             if (person := linker.parse_person(name, mention.type)) and person.given_names:
                 people.setdefault(person.surname, {}).setdefault(person, mention)
-            if len(key) >= _MIN_PROPAGATED_LENGTH:
+            if len(key) >= _MIN_PROPAGATED_LENGTH and (key not in stop_words or name.isupper()):
                 source = sentence.get_name(start, mention.end), mention
                 is_inflected = (name[-1].islower() and name[1:].islower()) or names.is_acronym(name)
                 for form in names.list_number_forms(key) if is_inflected else [key]:
@@ -207,7 +209,8 @@ def _is_given_name(tokens: list[str], index: int) -> bool:
 def _find_namesake(
     person: PersonName, people: dict[PersonName, TokenMention]
 ) -> TokenMention | None:
-    return next((mention for other, mention in people.items() if person.is_variant(other)), None)
+    namesakes = islice(people.items(), names.MAX_NAMESAKES)
+    return next((mention for other, mention in namesakes if person.is_variant(other)), None)
 
 
 def _copy_mention(source: TokenMention, start: int, end: int) -> TokenMention:

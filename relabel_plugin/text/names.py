@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 MAX_PERSON_WORDS = 6
+MAX_NAMESAKES = 50  # with which a name is compared, so that the time is linear
 
 _ACCENT = re.compile("[\u0300-\u036f]")
 _SEPARATOR = re.compile(r"(?<![0-9])[-\s.,'’‐-–]|[-\s.,'’‐-–](?![0-9])")  # not that of 1.5
@@ -65,10 +66,11 @@ def make_name_key(name: str, is_person: bool = False) -> str:
     return key[:-1] if name[:-1].isupper() and len(name) > 2 else _make_singular(key)
 
 
-def list_number_forms(key: str) -> list[str]:
+@lru_cache(maxsize=1 << 16)
+def list_number_forms(key: str) -> tuple[str, ...]:
     """A folded name in the singular and the plural."""
     plural = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(?<=s|x)$", "e", key)) + "s"
-    return [key, _make_singular(key), plural] if len(key) > 1 else [key]
+    return key, _make_singular(key), plural
 
 
 def is_acronym(name: str) -> bool:

@@ -133,6 +133,7 @@ def test_finder_groups_variants_of_table_names(table, text, expected):
             ["P1: Nora Vance", "L2: Vance"],
         ),
         ("Vance, or Nora Vance, left.", {"Vance": "person"}, ["P1: Vance = Nora Vance"]),
+        ("They saw It. It rained.", {"It": "film"}, [": It"]),
         ("Love is a film about love.", {"Love": "film"}, [": Love"]),
     ],
 )
