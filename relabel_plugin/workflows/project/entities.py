@@ -4,6 +4,7 @@ import heapq
 import logging
 import zlib
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -65,7 +66,8 @@ def write_ner_corpus(
     }
     if len(distinct_names) < settings.min_names:
         return None
-    return {"pretrained": config.pretrained} if config.pretrained else {}
+    pretrained = config.pretrained or _choose_encoder(records)
+    return {"pretrained": pretrained} if pretrained else {}
 
 
 def make_facts_record(
@@ -99,6 +101,14 @@ def _sample_documents(
         while character_count - len(heap[0][2].text) >= max_characters:
             character_count -= len(heapq.heappop(heap)[2].text)
     return [document for _, document in sorted([*required, *(item[1:] for item in heap)])]
+
+
+def _choose_encoder(records: list[Record]) -> str | None:
+    """For English the small one, a quarter of the cost of NER's default. Otherwise that default."""
+    from relabel_plugin.nn import pretrained  # imports torch
+
+    name = pretrained.choose_default_model(Counter(flatten(r["tokens"] for r in records)))
+    return name if name == pretrained.ENGLISH_MODEL else None
 
 
 def _make_teacher(
