@@ -8,6 +8,7 @@ from typing import Any
 from more_itertools import chunked
 
 from relabel_plugin.inference import variants
+from relabel_plugin.inference.boundaries import correct_boundaries
 from relabel_plugin.inference.grouping import group_mentions
 from relabel_plugin.inference.mentions import (
     TokenizedSentence,
@@ -20,7 +21,7 @@ from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.kb.linker import Linker
 from relabel_plugin.kb.name_matcher import NameMatcher
 from relabel_plugin.kb.schema import Schema
-from relabel_plugin.text.language import DEFAULT_LANGUAGE, detect_other_language
+from relabel_plugin.text.language import DEFAULT_LANGUAGE, detect_other_language, get_stop_words
 from relabel_plugin.text.names import fold_spelling
 
 logger = logging.getLogger(__name__)
@@ -80,6 +81,8 @@ class EntityFinder:
             for sentence, entities in zip(chunk, results, strict=True):
                 add_predicted_mentions(sentence, entities)
         for document in documents:
+            if self._ner is not None and self._has_schema:
+                correct_boundaries(document, get_stop_words(self._linker.language))
             resolve_entities(document, self._linker)
         for chunk in chunked(sentences, _SENTENCES_PER_CHUNK) if self._typing is not None else ():
             add_fine_types(chunk, self._typing)

@@ -11,15 +11,16 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.tasks.ner.predictor import Entity
 
 _SUBWORDS_PER_BATCH = 1024
+_PINNED_REVISIONS = {"dslim/distilbert-NER": "dfa2838a127384aabb82ed7719e16dab84c42a2a"}
 
 
 class PretrainedTagger:
     """`name` is a Hugging Face model or directory whose labels are `O`, `B-TYPE` and `I-TYPE`."""
 
-    def __init__(self, name: str, revision: str | None = None) -> None:
+    def __init__(self, name: str) -> None:
         from transformers import AutoModelForTokenClassification, AutoTokenizer  # slow to import
 
-        options = {"revision": revision, "trust_remote_code": False}
+        options = {"revision": _PINNED_REVISIONS.get(name), "trust_remote_code": False}
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
             model = AutoModelForTokenClassification.from_pretrained(name, **options)

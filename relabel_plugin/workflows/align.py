@@ -23,8 +23,8 @@ from relabel_plugin.text.document_files import (
     list_paths,
 )
 from relabel_plugin.text.language import check_language, parse_language
-from relabel_plugin.text.sources import Passage, read_passages
-from relabel_plugin.workflows.alignment.aligner import Aligner, batch_passages
+from relabel_plugin.text.sources import TextBlock, read_text_blocks
+from relabel_plugin.workflows.alignment.aligner import Aligner, batch_text_blocks
 from relabel_plugin.workflows.alignment.entity_matcher import EntityMatcher, add_reverse_facts
 from relabel_plugin.workflows.alignment.parallel import choose_process_count, map_in_processes
 from relabel_plugin.workflows.alignment.summary import (
@@ -93,8 +93,8 @@ def align(
     aligner = Aligner(labeler, matcher, language, has_several_files=len(files) > 1)
 
     counts, errors = AlignmentCounts(), list[str]()
-    passages = _read_valid_passages(files, text_column, counts, errors)
-    batches = batch_passages(passages, CHARACTERS_PER_BATCH)
+    text_blocks = _read_valid_text_blocks(files, text_column, counts, errors)
+    batches = batch_text_blocks(text_blocks, CHARACTERS_PER_BATCH)
     results = map_in_processes(aligner.align_batch, batches, processes or choose_process_count())
     progress = tqdm(unit=" sentences", unit_scale=True, leave=False, disable=None)
     with progress, closing(results), open_output(output) as stream:
@@ -135,22 +135,22 @@ def _check_outputs(outputs: list[PathLike], inputs: list[PathLike], force: bool)
         check_output_location(output, inputs)
 
 
-def _read_valid_passages(
+def _read_valid_text_blocks(
     files: list[tuple[PathLike, str]],
     text_column: str | None,
     counts: AlignmentCounts,
     errors: list[str],
-) -> Iterator[Passage]:
+) -> Iterator[TextBlock]:
     for path, name in files:
-        for passage in read_passages(path, name, text_column):
-            if passage.document.error is None:
-                counts.totals["documents"] += not passage.offset
-                yield passage
-            elif passage.is_fatal and len(files) == 1:
-                raise InputError(passage.document.error)
+        for text_block in read_text_blocks(path, name, text_column):
+            if text_block.document.error is None:
+                counts.totals["documents"] += not text_block.offset
+                yield text_block
+            elif text_block.is_fatal and len(files) == 1:
+                raise InputError(text_block.document.error)
             else:
                 counts.totals["documents skipped"] += 1
-                errors.append(passage.document.error)
+                errors.append(text_block.document.error)
 
 
 def _explain_empty_corpus(counts: AlignmentCounts, usages: list[NameUsage]) -> str:

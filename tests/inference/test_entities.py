@@ -141,6 +141,20 @@ def test_finder_groups_and_links_predicted_names(table, text, predictions, expec
     assert list_entities(table, text, predictions) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("Day After Day is a film.", "After Day", ["Day After Day"]),
+        ('She sang "Rain on My Mind," once.', "on My Mind", ["Rain on My Mind"]),
+        ('She said "we left Tarn today".', "Tarn", ["Tarn"]),
+        ("She left the Tarn's port.", "the Tarn 's", ["Tarn"]),
+        ("She saw The end.", "The", []),
+    ],
+)
+def test_finder_corrects_predicted_boundaries_in_project(table, text, name, expected):
+    assert [m["text"] for m in find_mentions(table, text, {name: "film"}, Schema())] == expected
+
+
 def test_finder_prefers_longer_span_and_resolves_ambiguous_type(table):
     predictions = {"Vance Hall": "college", "Fenwick": "team", "Zürich": "person"}
     mentions = find_mentions(table, "At Vance Hall, Fenwick beat Zürich.", predictions)
