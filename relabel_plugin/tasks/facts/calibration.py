@@ -1,11 +1,15 @@
 """Turning log-odds into probabilities, with labels that may omit facts."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 _MIN_LOG_ODDS = -9.0  # lower scores say nothing about the range that users see
+_PRIOR_COUNT = 3  # of facts with the probability 1
+_MAX_SHIFT = 1.5  # so that a weak model proposes few facts
 # The standard deviations of the normal priors, which keep a small dev set from moving the scores.
 _LOG_SCALE_DEVIATION, _OFFSET_DEVIATION, _RELATION_DEVIATION, _COVERAGE_DEVIATION = (
     0.3,
@@ -13,6 +17,16 @@ _LOG_SCALE_DEVIATION, _OFFSET_DEVIATION, _RELATION_DEVIATION, _COVERAGE_DEVIATIO
     0.5,
     1.0,
 )
+
+
+def compute_shift(probs: np.ndarray) -> float:
+    """The log-odds to add so that F1 is highest at the score 0.5.
+
+    `probs` are those of the labelled held-out facts. Their mean estimates F1, and the best
+    threshold is half of that (Lipton et al. 2014). It is 0 for a model that is never unsure.
+    """
+    threshold = (float(probs.sum()) + _PRIOR_COUNT) / (len(probs) + _PRIOR_COUNT) / 2
+    return min(math.log((1 - threshold) / threshold), _MAX_SHIFT)
 
 
 def fit_calibration(log_odds: np.ndarray, is_labeled: np.ndarray, is_complete: bool) -> Tensor:

@@ -75,7 +75,7 @@ class FactNetwork(Network):
         hidden_size: int = 256,
         dropout: float = 0.1,
         entity_dropout: float = 0.3,
-        token_budget: int = 750_000,
+        token_budget: int = 480_000,
         precision: str = "auto",
     ) -> None:
         check_range("model.entity_dropout", entity_dropout, 0, 1)

@@ -7,7 +7,7 @@ from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
 from relabel_plugin.corpus.base import Split
 from relabel_plugin.formats.fact_records import NA
 from relabel_plugin.tasks.curve import Curve
-from relabel_plugin.tasks.facts.calibration import fit_calibration
+from relabel_plugin.tasks.facts.calibration import compute_shift, fit_calibration
 from relabel_plugin.tasks.facts.network import PairPrediction
 from relabel_plugin.tasks.scorer import Scorer
 
@@ -19,9 +19,11 @@ class FactScorer(Scorer):
         return prediction.raw_log_odds
 
     def tune_decoding(self, split: Split, outputs: np.ndarray) -> None:
-        log_odds = np.where(self.network.is_relation.cpu(), outputs, -np.inf)
-        calibration = fit_calibration(log_odds, self._encode_labels(split), not split.is_noisy)
-        self.network.calibration.copy_(calibration)
+        network, is_relation = self.network, self.network.is_relation.cpu().numpy()
+        log_odds, is_labeled = np.where(is_relation, outputs, -np.inf), self._encode_labels(split)
+        network.calibration.copy_(fit_calibration(log_odds, is_labeled, not split.is_noisy))
+        probs = network.compute_probabilities(outputs)
+        network.calibration[1] += compute_shift(probs[is_labeled & is_relation])
 
     def get_predicted_classes(self, outputs: np.ndarray) -> IntArray:
         probs = self.network.compute_probabilities(outputs)
