@@ -1,5 +1,7 @@
 """The page that reviews a project, in headless Chromium."""
 
+import os
+import re
 import shlex
 from urllib.parse import urlencode
 
@@ -14,6 +16,7 @@ from tests.workflows.project_review.helpers import (
     TEXTS,
     find_fact,
     list_verified,
+    make_config,
     write_sample_project,
     write_small_project,
 )
@@ -104,6 +107,35 @@ def test_relation_and_arguments_are_corrected_within_schema(server, open_fact):
         ("Quill", "lives_in", "Oakwick"),
     ]
     assert find_fact(server.review, "c", "Cy Dunn", "lives_in", "Fenwick")["decision"] == "NA"
+
+
+def test_direction_is_reversed_and_rebuild_is_reported(tmp_path, start_server, open_tab):
+    config = make_config()
+    config.relations["spouse"].symmetric = False
+    server = start_server(write_small_project(tmp_path / "project", config=config))
+    item = find_fact(server.review, "a", "Quill", "spouse", "Bo Reed")
+    tab = open_tab(server, make_item_fragment(item))
+    expect(tab.locate("#progress")).to_have_text(re.compile("^0 accepted((?!rebuilt).)*$"))
+    os.utime(server.run.records_path, ns=(0, 0))
+    tab.press_keys("w")
+    assert list_verified(server.run) == [("Bo Reed", "spouse", "Quill")]
+    expect(tab.locate("#progress")).to_contain_text("The project was rebuilt")
+
+
+def test_queue_moves_on_after_its_entity_is_resized(server, open_tab):
+    tab = open_tab(server)
+    for _ in range(12):
+        if "Is this an entity" not in tab.question.inner_text():
+            tab.press_keys("s")
+    name = tab.locate(".question mark").inner_text()
+    shown = tab.locate(".question, .document-name")
+    texts = shown.all_inner_texts()
+    tab.type_keys("ArrowRight")
+    expect(tab.locate(".details")).to_have_text(f"It replaces “{name}”.")
+    resized_name = tab.locate(".question mark").inner_text()
+    tab.press_keys("Enter")
+    assert server.read_lines()[-1]["quotes"][0][1] == resized_name != name
+    assert shown.all_inner_texts() != texts
 
 
 def test_entities_are_merged_split_and_linked(server, open_fact):
