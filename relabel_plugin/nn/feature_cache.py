@@ -24,6 +24,7 @@ from relabel_plugin.corpus.arrays import (
 from relabel_plugin.corpus.base import Corpus
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.io.files import write_atomically
+from relabel_plugin.io.progress import make_progress_bar
 from relabel_plugin.nn.features import FeatureEncoder, FeatureInputs, Projection
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.segments import to_device
@@ -88,7 +89,8 @@ class FeatureCache:
         if not (path := directory / _PROJECTION_FILE).exists():
             chunks = self._split_rows(corpora[0])
             indices = np.unique(np.linspace(0, len(chunks) - 1, self.SAMPLE_CHUNK_COUNT).round())
-            sample = {i: self._pool_rows(corpora[0], chunks[i]) for i in map(int, indices)}
+            bar = make_progress_bar(indices.astype(int).tolist(), "Encoding a sample", unit="chunk")
+            sample = {index: self._pool_rows(corpora[0], chunks[index]) for index in bar}
             fitted = Projection.fit(
                 torch.cat([*sample.values()]), encoder.part_dims, self.dim, self.WHITENING
             )
@@ -111,7 +113,7 @@ class FeatureCache:
         if not path.exists():
             pooled = (
                 sample.pop(index) if index in sample else self._pool_rows(corpus, chunk)
-                for index, chunk in enumerate(chunks)
+                for index, chunk in enumerate(make_progress_bar(chunks, "Encoding", unit="chunk"))
             )
             rows = (encoder.projection.apply(x, encoder.precision).cpu().numpy() for x in pooled)
             DiskArray.from_chunks(path, (len(positions), self.dim), rows)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.io.files import write_json
+from relabel_plugin.io.progress import make_progress_bar
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.precision import make_autocast
 from relabel_plugin.relabeling.cross_validation import CrossValidationTrainer, compute_association
@@ -88,7 +89,7 @@ class NoisePosterior:
         self._trainer = CrossValidationTrainer(heads, settings)
         targets, spurious_rates = sample.candidates, torch.ones(class_count)
         head_weights = link_sizes.rsqrt() / link_sizes.rsqrt().mean()
-        for round_index in range(round_count):
+        for round_index in make_progress_bar(range(round_count), "Estimating", unit="round"):
             self._train_round(features, self._fold_ids[indices], targets, head_weights)
             chunks = features.split(_ROWS_PER_CHUNK), indices.split(_ROWS_PER_CHUNK)
             log_probs = torch.cat(list(map(self._predict_log_probs, *chunks)))

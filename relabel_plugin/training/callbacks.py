@@ -5,14 +5,13 @@ from typing import Any, Optional
 
 import torch
 from allennlp.training import TrainerCallback
-from tqdm import tqdm
 
+from relabel_plugin.io.progress import make_progress_bar
 from relabel_plugin.nn.network import Prediction
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.relabeling.estimator import LabelEstimate
 from relabel_plugin.relabeling.relabeler import Relabeler, ReviewContext, State, TrainingContext
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.training.console import progress_stream
 from relabel_plugin.training.distributed import gather_objects, gather_rows
 
 logger = logging.getLogger(__name__)
@@ -140,15 +139,9 @@ class ProgressCallback(TrainerCallback):
     """Logs each epoch's phase, loss terms, changes and dev score. Registered as "progress"."""
 
     def on_start(self, trainer: Any, is_primary: bool = True, **kwargs: Any) -> None:
-        relabeler, stream = trainer.relabel_callback.relabeler, progress_stream.get()
-        self._bar = tqdm(
-            total=relabeler.context.step_count,
-            initial=relabeler.steps,
-            unit="step",
-            leave=False,
-            file=stream,
-            disable=not (is_primary and stream and stream.isatty()),
-        )
+        relabeler = trainer.relabel_callback.relabeler
+        total = relabeler.context.step_count
+        self._bar = make_progress_bar(None, None, total=total, initial=relabeler.steps, unit="step")
 
     def on_batch(self, *args: Any, is_training: bool, **kwargs: Any) -> None:
         self._bar.update(int(is_training))

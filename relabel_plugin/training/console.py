@@ -6,13 +6,9 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from contextvars import ContextVar
-from typing import TextIO
 
 from relabel_plugin.errors import InputError
-
-# Where to draw the progress bar. Unset under `allennlp train`, which draws its own.
-progress_stream: ContextVar[TextIO | None] = ContextVar("progress_stream", default=None)
+from relabel_plugin.io.progress import progress_stream
 
 
 class InputErrorExit(InputError, SystemExit):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relabel_plugin.io.files import PathLike, check_output_path
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.tasks.relations.curves import plot_curves, read_curve
+from relabel_plugin.tasks.curve import plot_curves, read_curve
 
 
 def curve(*curves: PathLike, output: PathLike, force: bool = False) -> Path:

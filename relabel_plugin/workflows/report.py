@@ -13,7 +13,7 @@ from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike, read_json, write_atomically
 from relabel_plugin.io.records import Record
 from relabel_plugin.runs.run_directory import TEST_PREFIX, RunDirectory
-from relabel_plugin.tasks.relations.curves import read_curve
+from relabel_plugin.tasks.curve import read_curve
 from relabel_plugin.tasks.task import find_config_task
 from relabel_plugin.training.configuration import find_relabeler_config
 from relabel_plugin.workflows.standalone_page import render_standalone_page

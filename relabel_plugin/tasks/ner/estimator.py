@@ -7,6 +7,7 @@ from torch import Tensor
 from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
 from relabel_plugin.io.disk_array import DiskArray
 from relabel_plugin.io.files import write_atomically, write_json
+from relabel_plugin.io.progress import make_progress_bar
 from relabel_plugin.nn.layers import make_host_rng
 from relabel_plugin.nn.precision import make_autocast
 from relabel_plugin.nn.segments import to_device
@@ -120,7 +121,8 @@ class SpanEstimator(LabelEstimator):
         epoch_count = step_count * positive_count // mention_count + 1
         order = np.concatenate([rng.permutation(mention_count) for _ in range(epoch_count)])
         outside = torch.arange(len(network.classes)) == self._outside_index
-        for indices in order[: step_count * positive_count].reshape(step_count, -1):
+        batches = order[: step_count * positive_count].reshape(step_count, -1)
+        for indices in make_progress_bar(batches, "Estimating", unit="step"):
             starts = rng.integers(token_count, size=settings.batch_size - positive_count)
             sampled = span_ranges.sample_ranges(sentences, starts, int(network.max_length), rng)
             sampled = sampled[~span_ranges.match_ranges(sampled, keys)]
@@ -131,7 +133,7 @@ class SpanEstimator(LabelEstimator):
 
     def _propose_ranges(self) -> list[IntArray]:
         proposals, sentences = [], self._corpus.sentences
-        for tokens in split_tokens(sentences):
+        for tokens in make_progress_bar(split_tokens(sentences), "Proposing spans", unit="chunk"):
             ranges = span_ranges.enumerate_ranges(sentences, tokens, int(self.network.max_length))
             entity_probs = 1 - self._predict_logits(ranges).softmax(1)[:, self._outside_index]
             proposals.append(

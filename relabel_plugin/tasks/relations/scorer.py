@@ -7,9 +7,8 @@ import numpy as np
 from relabel_plugin.corpus.base import Split
 from relabel_plugin.formats.relation_records import NA_NAMES
 from relabel_plugin.runs.run_directory import RunDirectory
-from relabel_plugin.tasks.curve import Curve
+from relabel_plugin.tasks.curve import Curve, plot_curves, write_curve
 from relabel_plugin.tasks.relations.corpus import BagCorpus
-from relabel_plugin.tasks.relations.curves import plot_curves, write_curve
 from relabel_plugin.tasks.scorer import Scorer
 
 

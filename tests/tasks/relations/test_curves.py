@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.tasks.curve import Curve
-from relabel_plugin.tasks.relations.curves import read_curve, write_curve
+from relabel_plugin.tasks.curve import Curve, read_curve, write_curve
 
 
 def test_read_curve_accepts_either_column_order(tmp_path):
