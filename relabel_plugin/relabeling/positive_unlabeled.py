@@ -22,6 +22,7 @@ class PositiveUnlabeled(Relabeler):
     rarity_exponent: a label that is k times rarer than the most frequent has k to this power as
         its weight.
     verified_weight: of a verified example, whose labels are complete.
+    coverage_by_label: upper limits, for labels that are given in only a part of the corpus.
     warmup_fraction: of the steps. After them, an absent label whose p has reached `threshold` costs
         nothing, so that the model does not memorize which true labels are absent.
     """
@@ -35,10 +36,12 @@ class PositiveUnlabeled(Relabeler):
         verified_weight: float = 2.0,
         warmup_fraction: float = 0.3,
         threshold: float = 0.5,
+        coverage_by_label: dict[str, float] | None = None,
     ) -> None:
         super().__init__()
         check_range("coverage", coverage, 0.01, 0.99)
-        self._coverage, self._verified_weight = coverage, verified_weight
+        self._max_coverage, self._coverage_by_label = coverage, coverage_by_label or {}
+        self._verified_weight = verified_weight
         self._rarity_exponent = rarity_exponent
         self._warmup_fraction, self._threshold = warmup_fraction, threshold
 
@@ -52,6 +55,8 @@ class PositiveUnlabeled(Relabeler):
         self._is_positive = (
             torch.arange(len(context.classes), device=context.device) != self._negative_index
         )
+        limits = [self._coverage_by_label.get(label, 1.0) for label in context.classes]
+        self._coverage = torch.tensor(limits, device=context.device).clamp(0, self._max_coverage)
         batches = context.label_table.iter_chunks(context.train_indices)
         counts = torch.stack([batch.candidates.sum(0) for batch in batches]).sum(0).clamp(min=1)
         rarities = counts[self._is_positive].max() / counts

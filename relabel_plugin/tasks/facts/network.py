@@ -56,6 +56,7 @@ class FactNetwork(Network):
     """Registered as "entity_pairs". A pair may have several relations.
 
     entity_dropout: the probability of masking all mentions of an entity in a training window.
+    uncalibrated_labels: relations whose held-out labels are too incomplete to calibrate on.
     token_budget: without `trainer.num_epochs`, training reads about this many tokens in total.
     """
 
@@ -77,6 +78,7 @@ class FactNetwork(Network):
         entity_dropout: float = 0.3,
         token_budget: int = 480_000,
         precision: str = "auto",
+        uncalibrated_labels: list[str] | None = None,
     ) -> None:
         check_range("model.entity_dropout", entity_dropout, 0, 1)
         if NA not in classes:
@@ -88,6 +90,7 @@ class FactNetwork(Network):
         nn.init.constant_(self.classifier.bias, -math.log(20 * len(classes)))  # facts are rare
         self.register_buffer("is_relation", torch.tensor([c != NA for c in classes]), False)
         self.register_buffer("calibration", torch.tensor([[1.0], [0.0]]).repeat(1, len(classes)))
+        self.uncalibrated_labels = uncalibrated_labels or []
         self._entity_dropout, self._token_budget = entity_dropout, token_budget
         self._description_path = path = directory / "pairs.json"
         self.description = msgspec.convert(

@@ -20,7 +20,8 @@ class FactScorer(Scorer):
 
     def tune_decoding(self, split: Split, outputs: np.ndarray) -> None:
         network, is_relation = self.network, self.network.is_relation.cpu().numpy()
-        log_odds, is_labeled = np.where(is_relation, outputs, -np.inf), self._encode_labels(split)
+        is_used = is_relation & ~np.isin(network.classes, network.uncalibrated_labels)
+        log_odds, is_labeled = np.where(is_used, outputs, -np.inf), self._encode_labels(split)
         network.calibration.copy_(fit_calibration(log_odds, is_labeled, not split.is_noisy))
         probs = network.compute_probabilities(outputs)
         network.calibration[1] += compute_shift(probs[is_labeled & is_relation])

@@ -1,10 +1,8 @@
 """Passages in which a language model finds the types and relations that the table lacks."""
 
 import html
-from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain, product
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,6 +19,7 @@ from relabel_plugin.workflows.annotation.answers import (
     UnusableAnswerError,
     parse_answer,
 )
+from relabel_plugin.workflows.annotation.passages import Passage, iter_passages
 from relabel_plugin.workflows.annotation.requests import Annotator, Request
 from relabel_plugin.workflows.project_review.anchors import Span, Subject
 from relabel_plugin.workflows.project_review.session import ProjectReview
@@ -40,12 +39,6 @@ class _NamedFact(msgspec.Struct):
 class _Findings(msgspec.Struct):
     entities: list[_NamedEntity] | None = None
     facts: list[_NamedFact] | None = None
-
-
-class _Passage(NamedTuple):
-    document: str
-    start: int
-    end: int
 
 
 def find_unlisted_labels(schema: Schema, table: KnowledgeBase) -> Schema:
@@ -68,7 +61,7 @@ class PassageSource:
         self._annotator = Annotator(model, prompts.compute_digest(instructions))
         lines = read_review_lines(self._path) if self._path.exists() else ()
         self._answered = {x.line.id for x in lines if self._annotator.is_author(x.decision)}
-        passages = dict(_iter_passages(review.state.texts))
+        passages = dict(iter_passages(review.state.texts.items()))
         # The order of the digests is random, and independent of the other documents.
         self._passages = sorted(pair for pair in passages.items() if pair[0] not in self._answered)
 
@@ -88,10 +81,10 @@ class PassageSource:
         del self._passages[:count]
         return requests
 
-    def _get_text(self, passage: _Passage) -> str:
+    def _get_text(self, passage: Passage) -> str:
         return self._review.state.texts[passage.document][passage.start : passage.end]
 
-    def _store_answer(self, digest: str, passage: _Passage, completion: Completion) -> int:
+    def _store_answer(self, digest: str, passage: Passage, completion: Completion) -> int:
         try:
             findings = parse_answer(completion, _Findings)
             if findings == _Findings():
@@ -115,16 +108,16 @@ class PassageSource:
             append_review_records(self._path, [{"id": digest, **record}])
             self._answered.add(digest)
 
-    def _find_spans(self, passage: _Passage, name: str) -> list[Span]:
+    def _find_spans(self, passage: Passage, name: str) -> list[Span]:
         text = self._get_text(passage)
         spans = find_name_spans(text, html.unescape(name)) or find_name_spans(text, name)
         return [(passage.start + start, passage.start + end) for start, end in spans]
 
-    def _locate_entity(self, passage: _Passage, entity: _NamedEntity) -> list[tuple[Subject, str]]:
+    def _locate_entity(self, passage: Passage, entity: _NamedEntity) -> list[tuple[Subject, str]]:
         spans = self._find_spans(passage, entity.name) * (entity.type in self._unlisted.types)
         return [(Subject("entity", passage.document, (span,)), entity.type) for span in spans]
 
-    def _locate_fact(self, passage: _Passage, fact: _NamedFact) -> list[tuple[Subject, str]]:
+    def _locate_fact(self, passage: Passage, fact: _NamedFact) -> list[tuple[Subject, str]]:
         """At the nearest occurrences of its names, if it has any."""
         heads, tails = (self._find_spans(passage, name) for name in (fact.head, fact.tail))
         pairs = [pair for pair in product(heads, tails) if min(pair)[1] <= max(pair)[0]]
@@ -140,17 +133,3 @@ def _select_longest(mentions: dict[Subject, str]) -> dict[Subject, str]:
     ranges = np.array([subject.spans[0] for subject in subjects], np.int64).reshape(-1, 2)
     selected = select_disjoint(ranges, np.diff(ranges)[:, 0])
     return {subjects[row]: mentions[subjects[row]] for row in selected}
-
-
-def _iter_passages(texts: Mapping[str, str]) -> Iterator[tuple[str, _Passage]]:
-    """With their digests. A long document is cut at a line break, else at a space."""
-    for document, text in texts.items():
-        start = 0
-        while start < len(text):
-            end = min(start + prompts.ITEM_LENGTH, len(text))
-            if end < len(text):
-                cuts = (text.rfind(x, (start + end) // 2, end) + 1 for x in ("\n", ". ", " "))
-                end = next(filter(None, cuts), end)
-            if text[start:end].strip():
-                yield prompts.compute_digest(text[start:end]), _Passage(document, start, end)
-            start = end

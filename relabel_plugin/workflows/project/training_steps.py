@@ -13,6 +13,7 @@ from relabel_plugin.inference.extractor import batch_documents
 from relabel_plugin.io.files import read_json, write_json, write_json_lines
 from relabel_plugin.io.records import Record
 from relabel_plugin.text.document import Document
+from relabel_plugin.workflows.annotation.passages import compute_read_fraction
 from relabel_plugin.workflows.project.context import BuildContext
 from relabel_plugin.workflows.project.description_examples import add_description_examples
 from relabel_plugin.workflows.project.entities import make_facts_record, write_ner_corpus
@@ -109,7 +110,7 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
     if read_json(context.runner.locate_output(project.row_usage_path))["trained"]:
         arguments = {"pretrained": config.pretrained, "language": config.language}
         arguments["schema"] = msgspec.to_builtins(schema.relations)
-        arguments |= config.training.facts
+        arguments |= _describe_partial_labels(context, selected) | config.training.facts
     title = "Training the facts model"
     _train_on_corpus(context, "facts", title, project.facts_corpus_path, arguments)
 
@@ -131,6 +132,21 @@ def _train_on_corpus(
     inputs = {"corpus": compute_file_digest([corpus]), "settings": arguments, "seed": seed}
     run = context.project.get_runs()[task]
     context.model_digests[task] = context.runner.run_step(title, inputs, [run], write_run)
+
+
+def _describe_partial_labels(context: BuildContext, selected: set[str]) -> dict[str, Any]:
+    """Config arguments for relations that have labels only where a language model has read."""
+    relations = sorted(context.config.schema.relations.keys() - _list_table_labels(context))
+    if not relations or "relabeler" in context.config.training.facts:
+        return {}
+    texts = ((str(document.id), document.text) for document in context.iter_documents(selected))
+    fraction = round(compute_read_fraction(context.project.annotated_passages_path, texts), 3)
+    if fraction == 1:
+        return {}
+    return {
+        "relabeler_options": {"coverage_by_label": dict.fromkeys(relations, fraction)},
+        "overrides": {"model.uncalibrated_labels": relations},
+    }
 
 
 def _list_table_labels(context: BuildContext) -> set[str]:

@@ -4,6 +4,7 @@ import re
 import pytest
 
 import relabel_plugin
+from relabel_plugin.workflows.annotation.passages import compute_read_fraction
 from tests.helpers import read_jsonl
 from tests.workflows.annotation.helpers import (
     get_element,
@@ -110,6 +111,7 @@ def test_label_without_rows_starts_from_spans_in_text(tmp_path, server):
     project, server.make_reply = write_small_project(tmp_path / "project"), answer_passage
     project.config_path.write_text(NEW_LABELS)
     assert annotate(project, server, max_items=4).passage_count == 2
+    assert compute_read_fraction(project.annotated_passages_path, TEXTS.items()) == 2 / 3
     assert "visited: HEAD paid a visit to TAIL" in server.bodies[0]["messages"][0]["content"]
     results = [annotate(project, server, max_items=100) for _ in range(2)]
     assert [result.passage_count for result in results] == [1, 0]
