@@ -37,7 +37,8 @@ PRECISIONS = [0.7, 0.8, 0.9]
 class Study:
     def __init__(self, project, set_directory, output_directory, split="dev"):
         self.project, self.config = project, read_built_config(project)
-        self.oracle = Oracle(read_json_lines(set_directory / "train_true.jsonl.gz"))
+        symmetric = [name for name, relation in self.config.relations.items() if relation.symmetric]
+        self.oracle = Oracle(read_json_lines(set_directory / "train_true.jsonl.gz"), symmetric)
         self.documents = list(read_documents([set_directory / f"{split}_true.jsonl.gz"]))
         self.unseen = ProjectDirectory(output_directory / f"{set_directory.name}-{split}")
         if not self.unseen.embeddings_path.exists():

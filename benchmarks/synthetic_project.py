@@ -105,7 +105,7 @@ def write_synthetic_project(directory, true_documents, table_path, seed=0, embed
 class Oracle:
     """Answers items from the true documents. A fact is matched by its arguments' names."""
 
-    def __init__(self, true_documents):
+    def __init__(self, true_documents, symmetric_relations=()):
         self._facts, self._types = defaultdict(set), {}
         for document in true_documents:
             names = defaultdict(set)
@@ -116,6 +116,8 @@ class Oracle:
             for head, relation, tail in document["facts"]:
                 for key in ((document["id"], h, t) for h in names[head] for t in names[tail]):
                     self._facts[key].add(relation)
+                    if relation in symmetric_relations:
+                        self._facts[key[0], key[2], key[1]].add(relation)
 
     def list_relations(self, document, fact):
         key = document, normalize_name(fact["head"]), normalize_name(fact["tail"])

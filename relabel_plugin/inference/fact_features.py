@@ -1,6 +1,7 @@
 """What a rescoring model reads from a record's relations, apart from their embeddings."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 from math import log, log1p
 
 import numpy as np
@@ -11,7 +12,14 @@ from relabel_plugin.inference.mentions import fold_name
 from relabel_plugin.io.records import Record
 
 _SCORE_RANGE = 0.001, 0.999
-_ARGUMENT_FEATURES = "score", "is_linked", "mention_count", "position", "name_length"
+_ARGUMENT_FEATURES: tuple[str, ...] = (
+    "score",
+    "is_linked",
+    "mention_count",
+    "position",
+    "name_length",
+)
+_ARGUMENT_FEATURES += ("has_irregular_boundary", "adjoins_mention")
 FEATURE_NAMES = (
     "logit",
     "is_known",
@@ -29,7 +37,16 @@ def compute_features(record: Record) -> np.ndarray:
     relations, mentions_by_entity = record["relations"], defaultdict(list)
     for mention in record["entities"]:
         mentions_by_entity[mention["entity"]].append(mention)
-    arguments = {entity: _describe_entity(group) for entity, group in mentions_by_entity.items()}
+    adjoining = {
+        mention["start"]
+        for pair in pairwise(record["entities"])
+        if pair[1]["start"] - pair[0]["end"] <= 1
+        for mention in pair
+    }
+    arguments = {
+        entity: [*_describe_entity(group), group[0]["start"] in adjoining]
+        for entity, group in mentions_by_entity.items()
+    }
     scopes = [_list_scopes(relation) for relation in relations]
     best_scores: Counter = Counter()
     for relation, keys in zip(relations, scopes, strict=True):
@@ -63,12 +80,14 @@ def get_name_key(name: str) -> str:
 
 
 def _describe_entity(mentions: list[Record]) -> list[float]:
+    name = mentions[0]["text"]
     return [
         max(mention["score"] for mention in mentions),
         any(mention.get("kb_ids") for mention in mentions),
         log(len(mentions)),
         log1p(mentions[0]["start"]),
         log1p(max(len(mention["text"]) for mention in mentions)),
+        name[0].islower() or not name[-1].isalnum() or name.endswith(("'s", "\u2019s")),
     ]
 
 

@@ -25,13 +25,14 @@ class RescorerSettings(msgspec.Struct, frozen=True):
     """A deviation is that of a term of the logit, under the prior."""
 
     intercept_deviation: float = 1.0
-    slope_deviation: float = 0.2
-    feature_deviation: float = 0.25
+    slope_deviation: float = 0.3
+    feature_deviation: float = 0.12
     relation_deviation: float = 0.6
-    embedding_deviation: float = 1.5
+    embedding_deviation: float = 1.0
     embedding_dim: int = 64
-    group_deviations: tuple[float, ...] = (1.0, 0.5, 0.5, 0.5)  # for `GROUPINGS`
+    group_deviations: tuple[float, ...] = (1.0, 0.7, 0.7, 0.7)  # for `GROUPINGS`
     selection_deviation: float = 20.0  # of the intercept of decisions that the queue did not choose
+    shift_half_count: float = 8.0  # with this many answers, half of the shift applies
     mention_weight: float = 1.5  # of a mention's own label, in decisions on its name
     annotation_weight: float = 0.5  # a language model's errors are not independent
 
@@ -71,6 +72,7 @@ class Rescorer(msgspec.Struct):
     trained_until: str | None = None  # the time of the latest decision that the networks have seen
     encoder: InputEncoder | None = None
     coefficients: list[float] = []
+    shift: float = 0.0  # so that F1 is highest at about the score 0.5
     group_offsets: dict[str, float] = {}
     name_labels: dict[str, dict[str, float]] = {}  # by name: the counts of its decided types
 
@@ -97,7 +99,8 @@ class Rescorer(msgspec.Struct):
             sum(self.group_offsets.get(key, 0) for key in list_group_keys(*pair))
             for pair in zip(relations, list_fact_keys(record, schema), strict=True)
         ]
-        scores = expit(features[:, 0] + inputs @ self.coefficients + offsets).round(SCORE_DECIMALS)
+        logits = features[:, 0] + inputs @ self.coefficients + offsets + self.shift
+        scores = expit(logits).round(SCORE_DECIMALS)
         pairs = zip(relations, scores.tolist(), strict=True)
         return record | {"relations": [relation | {"score": score} for relation, score in pairs]}
 

@@ -17,7 +17,7 @@ _QUANTILES = 0.025, 0.5, 0.975
 _RISK = 0.08  # the probability that a selection has less than its precision
 _MIN_YIELD = 0.7  # a selection below this fraction of the expected one needs a larger sample
 _DRAW_COUNT = 1000
-_MAX_BLOCK_COUNT = 400
+_MAX_BLOCK_COUNT = 150
 _MAX_ADDED_SAMPLE_SIZE = 10_000
 _LOGIT_RANGE = -6, 5
 # The prior deviations of the calibration's coefficients.
@@ -50,7 +50,7 @@ def compute_min_sample_size(precision: float) -> int:
 
 
 class Calibration:
-    """Equation 15. A sampled fact that was passed over has the target NaN.
+    """Equation 16. A sampled fact that was passed over has the target NaN.
 
     Such a fact counts as wrong for lower bounds, and as right for upper ones.
     """

@@ -104,7 +104,8 @@ class Candidates:
             return self.prior_logits
         offsets = np.array([rescorer.group_offsets.get(key, 0) for key in self.group_keys])
         terms = [inputs @ rescorer.coefficients for inputs in self._iter_inputs(rescorer.encoder)]
-        return self.prior_logits + np.concatenate(terms) + offsets[self.group_ids].sum(1)
+        logits = self.prior_logits + rescorer.shift + np.concatenate(terms)
+        return logits + offsets[self.group_ids].sum(1)
 
     def _iter_inputs(self, encoder: InputEncoder) -> Iterator[np.ndarray]:
         for start in range(0, max(self.fact_count, 1), _ROWS_PER_CHUNK):

@@ -35,6 +35,7 @@ class Entry(NamedTuple):
     role: Role = "decision"
     types: tuple[str | None, ...] = ()  # of a fact's arguments, which a rebuild may not find
     score: float | None = None  # as shown, for an item that was passed over
+    evidence: tuple[str, ...] = ()  # the sentences that were shown for a fact
 
 
 class _Line(msgspec.Struct):
@@ -46,6 +47,7 @@ class _Line(msgspec.Struct):
     relation: str | None = None
     types: tuple[str | None, ...] = ()
     score: float | None = None
+    evidence: tuple[str, ...] = ()
 
 
 # For one document, the least recently decided first. A list has each reviewer's latest entry.
@@ -103,7 +105,7 @@ class DecisionLog:
         record |= {"origin": decision.origin} | msgspec.structs.asdict(subject)
         record["quotes"] = [make_quote(text, span) for span in subject.spans]
         record |= {"digest": self._get_digest(subject.document), "types": entry.types or None}
-        record["score"] = entry.score
+        record |= {"score": entry.score, "evidence": entry.evidence or None}
         if decision.label is None and entry.role != "decision":
             record["skipped"] = True
         if decision.is_annotation or decision.label is not None:
@@ -147,7 +149,7 @@ class DecisionLog:
         role: Role = "skip" if located.line.skipped else "decision"
         role = "annotation" if located.decision.is_annotation else role
         subject = Subject(line.kind, str(line.document), line.spans, line.relation)
-        entry = Entry(subject, located.decision, role, line.types, line.score)
+        entry = Entry(subject, located.decision, role, line.types, line.score, line.evidence)
         if (document := self._find_document(line)) is None:
             return entry, "the project no longer has this document"
         text, is_unchanged = self._texts[document], self._get_digest(document) == line.digest
@@ -157,7 +159,8 @@ class DecisionLog:
             else locate_quote(text, quote, span)
             for span, quote in zip(line.spans, line.quotes, strict=True)
         ]
-        if None in spans:
+        sentences = () if is_unchanged else line.evidence
+        if None in spans or not all(locate_quote(text, ("", s, ""), (0, 0)) for s in sentences):
             return entry, "the document no longer has this text"
         located_spans = tuple(filter(None, spans))
         return entry._replace(

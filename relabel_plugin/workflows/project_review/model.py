@@ -16,6 +16,8 @@ from relabel_plugin.workflows.project_review.candidates import Candidates
 from relabel_plugin.workflows.project_review.state import Observation
 
 _FOLD_COUNT = 10
+_SHIFT_SAMPLE_SIZE = 20_000
+_MIN_F1, _MIN_NEW_FRACTION = 0.3, 0.5  # they bound the shift
 _EVIDENCE = np.dtype(
     [("index", np.int64), ("target", float), ("weight", float), ("is_selected", bool)]
 )
@@ -49,7 +51,9 @@ class FactModel:
         self._annotation_terms = np.zeros(candidates.fact_count, np.float32)
         if annotated := [pair for pair in facts if pair[1].annotation]:
             self._add_annotations(annotated)
-        self.logits = self._predict(self._fit, slice(None)) + self._annotation_terms
+        log_odds = self._predict(self._fit, slice(None))
+        self.shift = self._compute_shift(log_odds)
+        self.logits = log_odds + self._annotation_terms + self.shift  # those of the scores
 
     @property
     def covariance(self) -> FloatArray:
@@ -57,7 +61,7 @@ class FactModel:
         return self._fit.covariance[:column_count, :column_count]
 
     def predict_held_out(self, indices: np.ndarray) -> FloatArray:
-        """The logits of decided facts, by cross-validation."""
+        """The log odds of decided facts, by cross-validation. They lack `shift`."""
         logits = np.empty(len(indices))
         for fold in range(min(_FOLD_COUNT, len(indices))):
             rows = indices[fold::_FOLD_COUNT]
@@ -77,6 +81,7 @@ class FactModel:
             self._trained_until,
             self._candidates.encoder,
             self._fit.coefficients[: self._candidates.inputs.shape[1]].tolist(),
+            self.shift,
             {keys[group]: float(offsets[group]) for group in np.flatnonzero(offsets)},
             {keys[name_id]: dict(counts) for name_id, counts in self.name_labels.items()},
         )
@@ -126,7 +131,7 @@ class FactModel:
         return np.array([row for _, row in sorted(rows)], _EVIDENCE)
 
     def _add_annotations(self, observations: Sequence[tuple[int, Observation]]) -> None:
-        """Equation 14: each becomes an unbiased target, weighted by its information."""
+        """Equation 15: each becomes an unbiased target, weighted by its information."""
         indices = np.array([index for index, _ in observations])
         annotated = np.array(
             [o.annotation and o.annotation.label == o.proposed_label for _, o in observations], int
@@ -148,6 +153,19 @@ class FactModel:
         rows["weight"] *= self._settings.annotation_weight
         self._evidence = np.concatenate([rows[decided < 0], self._evidence])
         self._fit = self._fit_evidence(self._evidence)
+
+    def _compute_shift(self, log_odds: FloatArray) -> float:
+        """Equation 14."""
+        count = self._evidence["weight"][~self._evidence["is_selected"]].sum()
+        rows = slice(None, None, len(log_odds) // _SHIFT_SAMPLE_SIZE + 1)
+        all_probs = expit(log_odds[rows].astype(float))
+        probs = -np.sort(-all_probs[self._candidates.is_new[rows]])
+        if not (count and probs.sum()):
+            return 0.0
+        best_f1 = (2 * probs.cumsum() / (np.arange(1, len(probs) + 1) + probs.sum())).max()
+        new_fraction = max(probs.sum() / all_probs.sum(), _MIN_NEW_FRACTION)
+        shift = -logit(max(best_f1, _MIN_F1) / 2) - np.log(new_fraction)
+        return float(shift * count / (count + self._settings.shift_half_count))
 
     def _fit_evidence(self, evidence: np.ndarray) -> LogisticFit:
         """Decisions that a reviewer selected have their own intercept and slope."""

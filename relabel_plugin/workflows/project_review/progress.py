@@ -41,7 +41,7 @@ class PrecisionReport:
         return Calibration(sample, self._targets, len(self._candidates.relations))
 
     def score_facts(self, model: FactModel, indices: IntArray) -> ScoredFacts:
-        return self._describe_facts(model.logits[indices], indices)
+        return self._describe_facts(model.logits[indices] - model.shift, indices)
 
     def estimate_listed_precision(self, model: FactModel, calibration: Calibration) -> Record:
         """`precision` and `precision_by_relation` of `get_progress`."""

@@ -17,7 +17,7 @@ _ENTITY_PERIOD = 12
 _CHECK_PERIOD = 3  # one item in this many may be one on which a language model disagrees
 _POOL_SIZE = 1500
 _MAX_GREEDY_COUNT = 50
-_UNLISTED_SAMPLING_WEIGHT = 0.02
+_MIN_SAMPLING_WEIGHTS = 0.05, 0.0001  # of a fact in facts.csv, and of any other
 
 
 def find_undecided_rows(state: ReviewState, logits: FloatArray) -> IntArray:
@@ -60,7 +60,8 @@ def select_items(
     if (is_sampled := slots % SAMPLE_PERIOD == SAMPLE_PERIOD - 1).any():
         rows = find_undecided_rows(state, model.logits)
         rows = rows[is_available[rows]]
-        weights = np.where(is_listed[rows], 1, probs[rows] ** 2 + _UNLISTED_SAMPLING_WEIGHT**2)
+        weights = expit(model.logits[rows] - model.shift) ** 3  # an export needs the best facts
+        weights += np.where(is_listed[rows], *_MIN_SAMPLING_WEIGHTS)
         fill_slots(is_sampled, rows[_draw_weighted(weights, count, rng)])
         is_sampled &= selected >= 0
     if (is_entity := slots % _ENTITY_PERIOD == _ENTITY_PERIOD // 2).any():

@@ -246,7 +246,9 @@ class ProjectReview(ProjectReader):
             document.mentions[span]["type"] or (labels[0] if len(labels) == 1 else None)
             for span, labels in zip(subject.spans, permitted, strict=True)
         )
-        return Entry(subject, self._make_decision(relation), types=types)
+        evidence = document.serialize_fact(document.get_state(subject))["evidence"]
+        sentences = tuple(sentence["text"] for sentence in evidence)
+        return Entry(subject, self._make_decision(relation), types=types, evidence=sentences)
 
     def _write_edit(self, subject: Subject, label: str) -> Change:
         with self._store.lock():

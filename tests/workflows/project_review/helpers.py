@@ -14,7 +14,7 @@ from relabel_plugin.workflows.project_review.hooks import ProjectDecisions, fit_
 
 SAMPLE = Path(__file__).parents[3] / "fixtures" / "project"
 TRUE_DOCUMENTS = list(read_json_lines(SAMPLE / "documents_true.jsonl"))
-ORACLE = Oracle(TRUE_DOCUMENTS)
+ORACLE = Oracle(TRUE_DOCUMENTS, ["spouse"])
 
 TEXTS = {
     "a": "Ada Quill was born in Fenwick. Later, Quill moved to Oakwick and married Bo Reed.",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from relabel_plugin import InputError, open_review
 from relabel_plugin.errors import ConflictError
-from relabel_plugin.io.files import read_json_lines
+from relabel_plugin.io.files import read_json_lines, write_json_lines
 from tests.workflows.project_review.helpers import (
     FACTS,
     TABLE,
@@ -20,6 +20,7 @@ from tests.workflows.project_review.helpers import (
     list_triples,
     list_verified,
     make_config,
+    make_record,
     rebuild_records,
     write_small_project,
 )
@@ -206,6 +207,20 @@ def test_unmatched_decisions_are_listed_and_kept(review, project):
     write_small_project(project.path)
     assert open_review(project).get_progress()["unmatched_count"] == 0
     assert len(list_verified(project)) == 2
+
+
+def test_decision_is_unmatched_without_its_evidence(project):
+    text = "Cy Dunn saw Oakwick. Later they moved. Dunn was born there."
+    record = make_record("c", text, FACTS["c"], TYPES)
+    sentence = {"start": 39, "end": 59, "text": text[39:], "head_span": None, "tail_span": None}
+    record["relations"][0]["evidence"] = [sentence]
+    write_json_lines(project.records_path, [record])
+    write_json_lines(project.documents_path, [{"id": "c", "text": text}])
+    review = open_review(project)
+    review.add_decision(review.get_document("c")["facts"][0], "born_in")
+    for old, count in [("moved", 0), ("was born", 1)]:
+        write_small_project(project.path, {"c": text.replace(old, "died")})
+        assert len(open_review(project).list_unmatched_decisions()) == count
 
 
 def test_accepted_fact_survives_model_that_misses_its_entity(review, project):
