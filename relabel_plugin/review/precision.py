@@ -14,15 +14,15 @@ from relabel_plugin.review.logistic import fit_logistic
 
 MIN_SAMPLE_SIZE = 5
 _QUANTILES = 0.025, 0.5, 0.975
-_RISK = 0.08  # the probability that a selection has less than its precision
+_RISK = 0.09  # the probability that a selection has less than its precision
 _MIN_YIELD = 0.7  # a selection below this fraction of the expected one needs a larger sample
 _DRAW_COUNT = 1000
 _MAX_BLOCK_COUNT = 150
 _MAX_ADDED_SAMPLE_SIZE = 10_000
 _LOGIT_RANGE = -6, 5
 # The prior deviations of the calibration's coefficients.
-_INTERCEPT_DEVIATION, _SLOPE_DEVIATION, _HINGE_DEVIATION = 1.5, 0.4, 0.3
-_LISTED_DEVIATION, _RELATION_DEVIATION = 0.5, 0.5
+_INTERCEPT_DEVIATION, _SLOPE_DEVIATION, _HINGE_DEVIATION = 1.0, 0.25, 0.15
+_LISTED_DEVIATION, _RELATION_DEVIATION = 0.5, 0.3
 
 
 class PrecisionEstimate(NamedTuple):

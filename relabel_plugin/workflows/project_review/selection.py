@@ -12,12 +12,12 @@ from relabel_plugin.runs.review_file import Origin
 from relabel_plugin.workflows.project_review.model import FactModel
 from relabel_plugin.workflows.project_review.state import ReviewState
 
-SAMPLE_PERIOD = 3  # one item in this many is from the random sample
+SAMPLE_PERIOD = 2  # one item in this many is from the random sample
 _ENTITY_PERIOD = 12
-_CHECK_PERIOD = 3  # one item in this many may be one on which a language model disagrees
+_CHECK_PERIOD = 4  # one item in this many may be one on which a language model disagrees
 _POOL_SIZE = 1500
 _MAX_GREEDY_COUNT = 50
-_MIN_SAMPLING_WEIGHTS = 0.05, 0.0001  # of a fact in facts.csv, and of any other
+_MIN_SAMPLING_WEIGHTS = 0.15, 0.0001  # of a fact in facts.csv, and of any other
 
 
 def find_undecided_rows(state: ReviewState, logits: FloatArray) -> IntArray:

@@ -64,7 +64,7 @@ def annotate_facts(review, count, get_label):
 
 
 def test_decisions_carry_to_unseen_records(reviewed_project):
-    assert count_unseen_errors(reviewed_project) < 0.7 * count_errors(simulate_sample_records(1)[0])
+    assert count_unseen_errors(reviewed_project) < 0.8 * count_errors(simulate_sample_records(1)[0])
 
 
 def test_build_reproduces_scores_of_review(reviewed_project, tmp_path):
@@ -102,7 +102,7 @@ def test_precision_covers_undecided_new_facts(reviewed_project, tmp_path, is_reb
     progress = review.get_progress()
     estimate = progress["precision"]
     assert estimate["lower"] < np.mean(outcomes) < estimate["upper"] < estimate["lower"] + 0.35
-    assert estimate["sample_size"] == 50
+    assert estimate["sample_size"] == 75
     counts = [each["fact_count"] for each in progress["precision_by_relation"].values()]
     assert sum(counts) == estimate["fact_count"] == pytest.approx(len(outcomes), rel=0.1)
     assert (

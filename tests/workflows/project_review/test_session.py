@@ -43,15 +43,15 @@ def test_queue_offers_every_permitted_item_once(review):
 
 
 def test_decision_records_reviewer_and_origin(review, project):
-    items = review.get_next_items(3)
+    items = review.get_next_items(2)
     for item in items:
         review.add_decision(item, "NA")
-    review.add_decision(items[2]["id"], items[2]["relation"])
+    review.add_decision(items[1]["id"], items[1]["relation"])
     review.add_decision(review.get_span_item("a", *find_span("a", "Fenwick")), "city")
     lines = list(read_json_lines(project.review_path))
-    assert [line["origin"] for line in lines] == ["queue", "queue", "sample", "sample", "list"]
+    assert [line["origin"] for line in lines] == ["queue", "sample", "sample", "list"]
     assert {line["reviewer"] for line in lines} == {"first"}
-    assert open_review(project).get_item(items[2])["decision"] == items[2]["relation"]
+    assert open_review(project).get_item(items[1])["decision"] == items[1]["relation"]
 
 
 def test_other_relation_replaces_fact(review, project):
