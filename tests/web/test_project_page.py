@@ -67,19 +67,19 @@ def drag_over_text(tab, text):
 
 def test_queue_stores_answers_and_undo_restores_item_with_its_origin(server, open_tab):
     tab, questions = open_tab(server), []
-    for key in "yns":
+    for key in "ynns":
         questions.append(tab.question.inner_text())
         tab.press_keys(key)
-    assert len(set(questions)) == 3 and "Does the document state this?" in questions[0]
+    assert len(set(questions)) == 4 and "Does the document state this?" in questions[0]
     tab.press_keys("u")
-    expect(tab.question).to_have_text(questions[2], use_inner_text=True)
+    expect(tab.question).to_have_text(questions[3], use_inner_text=True)
     expect(tab.locate(".details")).to_contain_text("random sample")
     expect(tab.locate(".details")).not_to_contain_text("score")
     tab.press_keys("f", "u", "f")
     first, second, *_, last = server.read_lines()
     assert (first["label"], first["reviewer"], second["label"]) == (first["relation"], "ada", "NA")
     assert (last["origin"], last["is_false"], "is_false" in second) == ("sample", True, False)
-    expect(tab.locate("#progress")).to_contain_text("1 accepted2 rejected")
+    expect(tab.locate("#progress")).to_contain_text("1 accepted3 rejected")
 
 
 def test_relation_and_arguments_are_corrected_within_schema(server, open_fact):
