@@ -1,7 +1,7 @@
 """Finding the further mentions of a document's names: acronyms, short forms and spellings."""
 
 from collections.abc import Container, Iterator, Set
-from itertools import islice
+from itertools import compress, count, islice
 
 from relabel_plugin.inference.mentions import TokenizedSentence, TokenMention
 from relabel_plugin.kb.linker import Linker
@@ -95,7 +95,7 @@ def add_repeated_names(sentences: Sentences, all_keys: list[list[str]], linker: 
 def _find_definitions(sentence: TokenizedSentence) -> Iterator[tuple[Span, Span]]:
     """The acronym and its expansion, in `Full Name (FN)` and in `FN (Full Name)`."""
     tokens, index = sentence.tokens, 0
-    for _ in range(tokens[1:].count("(")):
+    for _ in range(tokens.count("(") - (tokens[0] == "(")):
         index = tokens.index("(", index + 1)
         inner = tokens[index + 1 : index + 2 + _MAX_EXPANSION_TOKENS]
         length = next((i for i, token in enumerate(inner) if token in (")", ";", ",")), 0)
@@ -142,7 +142,7 @@ def _find_names(
     sources: dict[str, tuple[str, TokenMention]],
 ) -> Iterator[TokenMention]:
     ends = {mention.start: mention.end for mention in sentence.mentions}
-    for start in [index for index, key in enumerate(keys) if key in prefixes]:
+    for start in compress(count(), map(prefixes.__contains__, keys)):
         key, end = keys[start], start + 1
         while True:
             if key in sources and keys[end - 1] and end > ends.get(start, 0):
@@ -185,7 +185,7 @@ def _find_people(
     tokens = sentence.tokens
     long_names = (range(m.start, m.end) for m in sentence.mentions if m.end - m.start > 1)
     covered = {index for indices in long_names for index in indices}
-    for end in [index for index, key in enumerate(keys, 1) if key in surnames]:
+    for end in compress(count(1), map(surnames.__contains__, keys)):
         is_continued = end < len(tokens) and tokens[end].istitle()
         if end - 1 in covered or is_continued or not tokens[end - 1][0].isupper():
             continue

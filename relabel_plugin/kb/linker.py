@@ -18,7 +18,7 @@ _PERSON_TYPE = re.compile(
 )
 # A type with another label has people if this many of its names show it.
 _MIN_PERSON_NAMES, _MIN_PERSON_FRACTION, _MIN_DISTINCT_SURNAME_FRACTION = 20, 0.8, 0.6
-_SAMPLE_SIZE = 1000  # of the names of a type
+_SAMPLE_SIZE = 100  # of the names of a type
 
 
 class Linker:
@@ -119,7 +119,7 @@ class Linker:
         texts = [*label.split("/"), schema.description.rstrip(". ") if schema else ""]
         if any(map(_PERSON_TYPE.search, texts)):
             return True
-        names = [name for name, _ in self._rows_by_type.get(label, [])[:_SAMPLE_SIZE]]
+        names = [name for name, _ in _sample_rows(self._rows_by_type.get(label, []))]
         people = (parse_person_name(n) for n in names if not name_variants.has_designator(n))
         surnames = [person.surname for person in people if person and person.given_names]
         return len(surnames) >= max(_MIN_PERSON_NAMES, _MIN_PERSON_FRACTION * len(names)) and (
@@ -140,7 +140,7 @@ class Linker:
             if label is not None and label in self._type_schemas:
                 kind = self._type_schemas[label].value
             else:
-                kind = infer_value_kind((name for name, _ in rows[:_SAMPLE_SIZE]), self.language)
+                kind = infer_value_kind((name for name, _ in _sample_rows(rows)), self.language)
             if kind is None:
                 continue
             counts[kind, label] += len(rows)
@@ -152,3 +152,8 @@ class Linker:
                     self.value_ids.add(entity_id)
         for (kind, label), _ in counts.most_common():
             self.value_types.setdefault(kind, label)
+
+
+def _sample_rows(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Evenly spaced in sorted order, so that the order of the table does not matter."""
+    return sorted(rows)[:: len(rows) // _SAMPLE_SIZE + 1]

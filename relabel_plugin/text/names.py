@@ -13,8 +13,10 @@ MAX_NAMESAKES = 50  # with which a name is compared, so that the time is linear
 
 _ACCENT = re.compile("[\u0300-\u036f]")
 _SEPARATOR = re.compile(r"(?<![0-9])[-\s.,'’‐-–]|[-\s.,'’‐-–](?![0-9])")  # not that of 1.5
+_LEGAL_FORMS = "inc", "ltd", "llc", "plc", "gmbh", "corp", "corporation"
+_NAME_SUFFIXES = "'s", "’s", *_LEGAL_FORMS
 _NAME_AFFIX = re.compile(
-    r"^the\s+(?=\S)|['’]s$|(?<=\w),?\s+(?:inc|ltd|llc|plc|gmbh|corp|corporation)\.?$", re.IGNORECASE
+    rf"^the\s+(?=\S)|['’]s$|(?<=\w),?\s+(?:{'|'.join(_LEGAL_FORMS)})\.?$", re.IGNORECASE
 )
 _PERSON_WORD = re.compile(r"[^\W\d_]+(?:[-'’][^\W\d_]+)*")
 _PARTICLES = set("al ap ben bin da de del della den der di dos du el ibn la le ter van von".split())
@@ -45,9 +47,6 @@ class PersonName(NamedTuple):
         remaining = iter(long)
         return all(any(_is_same_word(word, each) for each in remaining) for word in short)
 
-    def has_full_given_name(self) -> bool:
-        return any(len(word) > 1 for word in self.given_names)
-
 
 @lru_cache(maxsize=1 << 16)
 def fold_spelling(text: str) -> str:
@@ -59,18 +58,20 @@ def fold_spelling(text: str) -> str:
 
 def make_name_key(name: str, is_person: bool = False) -> str:
     """Equal for spellings of one name. It also ignores `the`, `'s`, `Inc.` and the plural."""
-    name = _NAME_AFFIX.sub("", name) or name
-    key = fold_spelling(name)
+    lowercase = name.lower()
+    if lowercase.startswith("the") or lowercase.rstrip(".").endswith(_NAME_SUFFIXES):
+        name = _NAME_AFFIX.sub("", name) or name
+    letters = name.replace(" ", "")
+    key = letters.lower() if letters.isalpha() and letters.isascii() else fold_spelling(name)
     if is_person or name[-1] != "s":  # Roberts is not Robert, and AIDS is not AID
         return key or name
     return key[:-1] if name[:-1].isupper() and len(name) > 2 else _make_singular(key)
 
 
-@lru_cache(maxsize=1 << 16)
 def list_number_forms(key: str) -> tuple[str, ...]:
-    """A folded name in the singular and the plural."""
-    plural = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(?<=s|x)$", "e", key)) + "s"
-    return key, _make_singular(key), plural
+    """A folded name of at least two characters, in the singular and the plural."""
+    stem = f"{key[:-1]}ie" if key[-1] == "y" and key[-2] not in "aeiou" else key
+    return key, _make_singular(key), stem + ("es" if key[-1] in "sx" else "s")
 
 
 def is_acronym(name: str) -> bool:
@@ -81,8 +82,7 @@ def is_acronym(name: str) -> bool:
 @lru_cache(maxsize=1 << 14)
 def parse_person_name(name: str) -> PersonName | None:
     """`None` unless `name` has the form of one, as in `Dr. Ada M. Quill` or `Quill, Ada`."""
-    name = re.sub(r"['’]s$", "", name)
-    surname, _, given_names = name.partition(", ")
+    surname, _, given_names = name.removesuffix("'s").removesuffix("’s").partition(", ")
     words = f"{given_names} {surname}".replace(".", " ").split()
     while len(words) > 1 and words[0].lower() in TITLES:
         words.pop(0)
@@ -91,7 +91,7 @@ def parse_person_name(name: str) -> PersonName | None:
         return None
     *given, last = map(fold_spelling, words)
     # `Henry VIII` and `Quill Jr.` are complete names.
-    is_suffix = re.fullmatch("[IVX]+|Jr|Sr", words[-1]) or given_names.rstrip(".") in ("Jr", "Sr")
+    is_suffix = not words[-1].strip("IVX") or {words[-1], given_names.rstrip(".")} & {"Jr", "Sr"}
     return None if is_suffix or len(last) < 2 else PersonName(tuple(given), last)
 
 
@@ -129,11 +129,13 @@ def find_expansion(acronym: str, words: Sequence[str]) -> int | None:
 def _make_singular(key: str) -> str:
     if len(key) > 5 and key.endswith("ies"):
         return f"{key[:-3]}y"
-    return re.sub(r"(?<=\w{3})(?:(?<=ss)es|(?<=x)es|(?<![isu])s)$", "", key)
+    if len(key) > 4 and key.endswith(("sses", "xes")):
+        return key[:-2]
+    return key[:-1] if len(key) > 3 and key[-1] == "s" and key[-2] not in "isu" else key
 
 
 def _is_person_word(word: str) -> bool:
-    return not word.islower() and _PERSON_WORD.fullmatch(word) is not None
+    return not word.islower() and (word.isalpha() or bool(_PERSON_WORD.fullmatch(word)))
 
 
 def _is_same_word(first: str, second: str) -> bool:
