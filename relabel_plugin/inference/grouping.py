@@ -52,7 +52,8 @@ def group_mentions(
     ids_by_key: dict[Hashable, tuple[str, ...]] = {}
     for group in groups:
         root = group.get_root()
-        entities[key := root.ids or root].extend(group.mentions)
+        key: Hashable = root.ids or root
+        entities[key].extend(group.mentions)
         ids_by_key[key] = root.ids
     for index, (key, mentions) in enumerate(entities.items()):
         if key in ids_by_key and (len(mentions) > 1 or mentions[0].kb_ids != ids_by_key[key]):

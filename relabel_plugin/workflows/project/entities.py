@@ -50,7 +50,7 @@ def write_ner_corpus(
     if teacher := _make_teacher(flatten(tagged), config):
         finder = EntityFinder(teacher, knowledge_base, config.schema, **options)
         tagged = finder.tag_texts(texts)
-    records = []
+    records: list[Record] = []
     for document, sentences in zip(sample, tagged, strict=True):
         given = mentions = finder.serialize_mentions(sentences)
         if decisions:
