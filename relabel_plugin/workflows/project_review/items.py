@@ -10,7 +10,7 @@ from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.runs.review_file import Decision
 from relabel_plugin.workflows.project_review.anchors import Subject
 from relabel_plugin.workflows.project_review.document import ItemState
-from relabel_plugin.workflows.project_review.log import NA
+from relabel_plugin.workflows.project_review.log import NA, Role
 from relabel_plugin.workflows.project_review.model import FactModel
 from relabel_plugin.workflows.project_review.state import ReviewState
 
@@ -55,7 +55,7 @@ def make_item(review: ReviewState, model: FactModel, subject: Subject) -> Record
     }
 
 
-def serialize_decision(state: ItemState, role: str = "decision") -> Record | None:
+def serialize_decision(state: ItemState, role: Role = "decision") -> Record | None:
     entry = state.get_entry(role)
     return msgspec.to_builtins(entry.decision) if entry else None
 
