@@ -16,6 +16,7 @@ import pytest
 from relabel_plugin.runs.project_config import parse_config
 from tests.helpers import (
     NER_SAMPLE,
+    PROJECT_SAMPLE,
     ROOT,
     TYPING_SAMPLE,
     read_gold_labels,
@@ -47,21 +48,27 @@ def run_code(tmp_path):
 
 
 @pytest.mark.integration
-def test_readme_commands_run(tmp_path, run_code):
-    run_code("bash", extract_code_blocks("README.md", "bash"))
-
-    def read_facts(path, **values):
-        rows = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
-        return {(r["head"], r["relation"], r["tail"]) for r in rows if values.items() <= r.items()}
-
-    new_facts = read_facts(tmp_path / "out/mine/facts.csv", new="true")
-    true_facts = read_facts(ROOT / "fixtures/ner/facts_true.csv")
-    assert len(new_facts & true_facts) > max(40, 0.8 * len(new_facts))
+def test_tutorial_exports_new_facts_at_requested_precision(tmp_path, run_code):
+    blocks = extract_code_blocks("docs/tutorial.md", "bash")
+    [readme_block] = extract_code_blocks("README.md", "bash")
+    assert readme_block.replace("out/mine", "out/tutorial/project") == blocks[0]
+    run_code("bash", blocks)
+    true_facts = {
+        (head, relation, tail)
+        for record in read_jsonl(PROJECT_SAMPLE / "documents_true.jsonl")
+        for h, relation, t in record["facts"]
+        for head, tail in [(h, t), (t, h)][: 1 + (relation == "spouse")]
+    }
+    text = (tmp_path / "out/tutorial/new_facts.csv").read_text(encoding="utf-8-sig")
+    rows = [row for row in csv.DictReader(text.splitlines()) if row["new"] == "true"]
+    new_facts = {(row["head"], row["relation"], row["tail"]) for row in rows}
+    assert len(new_facts & true_facts) >= max(80, 0.9 * len(new_facts))
+    assert any(record["relations"] for record in read_jsonl(tmp_path / "out/tutorial/next.jsonl"))
 
 
 @pytest.mark.integration
-def test_tutorial_and_python_examples_run(tmp_path, run_code):
-    output = run_code("bash", extract_code_blocks("docs/tutorial.md", "bash"))
+def test_single_task_and_python_examples_run(tmp_path, run_code):
+    output = run_code("bash", extract_code_blocks("docs/single_tasks.md", "bash"))
     assert '"relation":"born_in"' in output
     gold_labels = read_gold_labels(TYPING_SAMPLE)
     records = read_jsonl(tmp_path / "out/tutorial/second/relabeled.jsonl")
