@@ -36,7 +36,9 @@ class ProjectSource:
         state = self._review.state
         entries = [e for e in state.log.iter_entries("annotation") if self._is_final(e.decision)]
         indices = {state.get_index(state.get_item_state(entry.subject)) for entry in entries}
-        return int(state.is_open.sum() - state.is_open[list(indices - {None})].sum())
+        return int(state.is_open.sum()) - sum(
+            state.is_open.item(i) for i in indices if i is not None
+        )
 
     def make_requests(self, count: int) -> list[Request]:
         """Some items are ones that people have decided, to compare the answers."""

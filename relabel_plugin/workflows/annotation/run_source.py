@@ -91,7 +91,7 @@ class RunSource:
         lines = [
             prompts.format_text(
                 sentence["text"],
-                [(*span, name) for span, name in zip(sentence["spans"], names, strict=True)],
+                [(i, j, name) for (i, j), name in zip(sentence["spans"], names, strict=True)],
                 max_length // min(len(sentences), _MAX_SENTENCE_COUNT),
             )
             for sentence in sentences[:_MAX_SENTENCE_COUNT]
