@@ -119,8 +119,8 @@ class AnnotationEvidence:
     def _compute_arrays(self, decided: Mapping[int, int]) -> ExampleArrays:
         """Annotators tend to share their errors, so their log-likelihoods are averaged."""
         old, settings = self.arrays, self._settings
-        labels, pred_probs, posterior = map(np.array, (old.labels, old.pred_probs, old.posterior))
-        new = replace(old, labels=labels, pred_probs=pred_probs, posterior=posterior)
+        new = replace(old, labels=np.array(old.labels))
+        new.pred_probs, new.posterior = np.array(old.pred_probs), np.array(old.posterior)
         reader = FeatureReader(new, self._stored_count)
         confusions = [self._estimate_confusion(a, decided) for a in self._annotators]
         counts = [len(annotator.observations) for annotator in self._annotators]
