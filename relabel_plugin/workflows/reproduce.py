@@ -81,7 +81,7 @@ def reproduce(
     verbose: bool = True,
     **arguments: Unpack[ConfigArguments],
 ) -> Reproduction:
-    """Train each config with each seed, skipping finished runs. See docs/corpora.md.
+    """Train each config with each seed, skipping finished runs. See docs/papers.md.
 
     corpora: a directory with a subdirectory for each corpus, and the papers' word vectors.
     configs: by default, all whose corpus and vectors are present.

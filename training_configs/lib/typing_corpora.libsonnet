@@ -1,5 +1,5 @@
 // Table 3 of Zhang et al. 2020. The values that it omits are those of the NFETC line of
-// code; docs/departures.md has the details.
+// code; docs/papers.md has the details.
 local nfetc = import 'nfetc.libsonnet';
 
 local makeRelabeling(phases, beta, gamma, omega, delta, loss) = {

@@ -54,7 +54,7 @@ def add_description_examples(
 
 
 def _make_record(sentences: list[tuple[_Argument, str, _Argument]], schema: Schema) -> Record:
-    text, entities, facts = "", [], []
+    text, entities, facts = "", list[Record](), []
     for head, relation, tail in sentences:
         facts.append([len(entities), relation, len(entities) + 1])
         endings = f" {schema.relations[relation].description.strip()} ", ". "
