@@ -23,12 +23,15 @@ def test_shipped_config_trains_loads_and_predicts(tmp_path, capsys, config):
     assert "uses the bundled SAMPLE" in capsys.readouterr().err
     task = relabel_plugin.load(run).task
     directory, score = ROOT / "fixtures" / task.name, next(iter(task.metric_titles))
-    min_score = {"typing": 0.3, "relations": 0.8, "ner": 0.7}[task.name]  # chance is under 0.15
+    test_path, questions_path = directory / "test.jsonl", directory / "questions.jsonl"
+    if task.name == "facts":
+        test_path = questions_path = ROOT / "fixtures/project/test_true.jsonl"
+    min_score = {"typing": 0.3, "ner": 0.7}.get(task.name, 0.8)  # chance is under 0.15
     assert read_metrics(run)[f"test_{score}"] > min_score
 
-    evaluated = evaluate_from_archive(run / "model.tar.gz", str(directory / "test.jsonl"))
+    evaluated = evaluate_from_archive(run / "model.tar.gz", str(test_path))
     assert evaluated[score] == pytest.approx(read_metrics(run)[f"test_{score}"], abs=1e-4)
-    record = read_jsonl(directory / "questions.jsonl")[1]
+    record = read_jsonl(questions_path)[1]
     through_allennlp = Predictor.from_path(run / "model.tar.gz", import_plugins=False)
     assert (
         through_allennlp.predict_json(record)

@@ -58,7 +58,7 @@ def test_evidence_of_pdf_names_its_page(tmp_path, inputs, extraction_runs):
     assert {e["page"] for relation in record["relations"] for e in relation["evidence"]} == {2}
     fact = next(csv.DictReader(outputs["facts"].read_text("utf-8-sig").splitlines()))
     assert (fact["tail"], fact["document"], fact["page"]) == ("Fenwick", "a.pdf", "2")
-    assert "(a.pdf, page 2)" in outputs["html"].read_text()
+    assert '"a.pdf",2]' in outputs["html"].read_text()  # the row that the page's script shows
 
 
 def test_output_inside_input_directory_is_refused(inputs):

@@ -28,10 +28,15 @@ def make_example(template, a="Eve", b="Finn", c="Rome", is_labeled=True, **extra
 
 @pytest.fixture(scope="module")
 def corpus_path(tmp_path_factory):
-    """A third of the documents lack their facts."""
+    """A third of the documents lack their facts, whatever their names."""
     records = [
         make_example(
-            template, PEOPLE[i % 12], PEOPLE[(i + 5) % 12], CITIES[i % 5], i % 3 > 0, id=f"{i}-{j}"
+            template,
+            PEOPLE[i % 12],
+            PEOPLE[(i + 5) % 12],
+            CITIES[i % 5],
+            (i + i // 12) % 3 > 0,
+            id=f"{i}-{j}",
         )
         for i in range(45)
         for j, template in enumerate(STATEMENTS)

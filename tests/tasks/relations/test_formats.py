@@ -4,7 +4,7 @@ import pytest
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.formats.relation_records import parse_record
-from relabel_plugin.tasks.relations import records
+from relabel_plugin.tasks.relations.corpus import BagCorpus
 from relabel_plugin.tasks.relations.formats import RelationParser
 from tests.helpers import write_jsonl
 
@@ -73,9 +73,9 @@ def test_missing_entity_is_skipped(tmp_path):
 
 @pytest.mark.parametrize("name", ["NA", "no_relation", "None", "Other"])
 def test_na_label_is_found_by_name(name):
-    assert records.find_na_label(["a", name, "z"]) == name
-    assert records.find_na_label(["a", name], "a") == "a"
-    assert records.find_na_label(["a", "unknown"]) is None
+    assert BagCorpus.find_negative_label(["a", name, "z"]) == name
+    assert BagCorpus.find_negative_label(["a", name], "a") == "a"
+    assert BagCorpus.find_negative_label(["a", "unknown"]) is None
 
 
 def test_nyt10_sentence_ends_at_marker(tmp_path):

@@ -102,8 +102,10 @@ def test_annotate_stops_when_every_example_is_answered(annotate):
     assert annotate(max_items=500).request_count == len(TYPING_RECORDS)
 
 
-def test_interrupt_stores_every_answer_that_was_requested(run, server, annotate):
+def test_interrupt_stores_every_answer_that_was_requested(request, run, server, annotate):
     numbers = itertools.count()
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
 
     def interrupt_once(body):
         if next(numbers) == 6:
