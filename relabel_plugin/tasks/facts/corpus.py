@@ -15,7 +15,8 @@ from relabel_plugin.corpus.arrays import (
     lengths_to_offsets,
     make_id_map,
 )
-from relabel_plugin.corpus.base import Corpus, Split, Statistic
+from relabel_plugin.corpus.base import Split, Statistic
+from relabel_plugin.corpus.relations import RelationCorpus
 from relabel_plugin.formats.fact_records import NA
 from relabel_plugin.io.records import Record
 from relabel_plugin.kb.schema import RelationSchema
@@ -23,15 +24,13 @@ from relabel_plugin.tasks.facts.settings import PairSettings
 
 
 @dataclass(eq=False)
-class PairCorpus(Corpus):
+class PairCorpus(RelationCorpus):
     """One example per window, pair and relation or, in an evaluation split, per window and pair.
 
     `sentences` holds the windows. An entity is listed once for each window that mentions it.
     """
 
     EXAMPLE_NAME = "pairs"
-    SPAN_NAMES = ("head", "tail")
-    CHANGE_TYPES = ("none", "to_na", "from_na", "between_relations")
     NEGATIVE_LABELS = (NA,)
     MIN_ISSUE_SCORE = 0.001
 
@@ -42,7 +41,7 @@ class PairCorpus(Corpus):
     entity_types: list[str | None]
     mention_counts: IntArray  # (entities,)
     mention_tokens: IntArray  # (mentions, 2), in the window; grouped by entity
-    mention_characters: IntArray  # (mentions, 4): see `PassageMention`; in the document
+    mention_characters: IntArray  # (mentions, 4): see `WindowMention`; in the document
     mention_sentences: IntArray  # (mentions,)
     window_documents: IntArray  # (windows,): the index of the record
     window_starts: IntArray  # (windows,), in characters
@@ -104,10 +103,8 @@ class PairCorpus(Corpus):
         )
         return Split(corpus, np.arange(len(corpus)))
 
-    def classify_change(self, candidates: tuple[str, ...], label: str, _: str | None) -> str:
-        if label in candidates:
-            return "none"
-        return "to_na" if label == NA else "from_na" if NA in candidates else "between_relations"
+    def get_pair_ids(self) -> IntArray:
+        return self.pairs[:, 0] * len(self.entity_ids) + self.pairs[:, 1]
 
     def get_fact(self, index: int) -> tuple[str, str, str]:
         """The ids of the head and the tail in their record, with the given label between them."""
@@ -169,10 +166,3 @@ class PairCorpus(Corpus):
             spans = (ranges[:, :2] - start).tolist()
             records.append({"text": self.get_text(window, start, end), "spans": spans})
         return records
-
-    def _update_known_labels(self, changed_indices: list[int]) -> None:
-        keys = self.pairs[:, 0] * len(self.entity_ids) + self.pairs[:, 1]
-        groups = group_indices(keys.tolist(), keys[changed_indices].tolist()).values()
-        label_sets = [tuple(sorted(self.count_labels(np.array(group)))) for group in groups]
-        for group, set_id in zip(groups, self._add_label_sets(label_sets), strict=True):
-            self.known_set_ids[group] = set_id

@@ -17,7 +17,7 @@ class Occurrences(NamedTuple):
     """The pairs of mentions of one example."""
 
     window_index: int
-    ranges: list[list[list[int]]]  # for the head and the tail of each: see `PassageMention`
+    ranges: list[list[list[int]]]  # for the head and the tail of each: see `WindowMention`
     weights: list[float]  # descending
     is_denied: bool  # whether sentences have both entities, and none of those is an assertion
 

@@ -23,7 +23,8 @@ from relabel_plugin.corpus.arrays import (
     lengths_to_offsets,
     make_id_map,
 )
-from relabel_plugin.corpus.base import Corpus, Split, Statistic, count_duplicate_rows
+from relabel_plugin.corpus.base import Split, Statistic, count_duplicate_rows
+from relabel_plugin.corpus.relations import RelationCorpus
 from relabel_plugin.errors import InvalidExampleError
 from relabel_plugin.formats.relation_records import NA_NAMES, EntityKey, Occurrence, parse_record
 from relabel_plugin.io.records import Record
@@ -31,12 +32,10 @@ from relabel_plugin.io.skipped_rows import SkippedRows
 
 
 @dataclass(eq=False)
-class BagCorpus(Corpus):
+class BagCorpus(RelationCorpus):
     """One bag per pair and relation or, in an evaluation split, one bag per pair."""
 
     EXAMPLE_NAME = "bags"
-    SPAN_NAMES = ("head", "tail")
-    CHANGE_TYPES = ("none", "to_na", "from_na", "between_relations")
     NEGATIVE_LABELS = NA_NAMES
 
     spans: IntArray  # (sentences, 4): start and end of the head, then of the tail
@@ -102,14 +101,8 @@ class BagCorpus(Corpus):
         new_sizes = np.minimum(sizes, max_size)
         return shuffled[concatenate_ranges(lengths_to_offsets(sizes)[:-1], new_sizes)], new_sizes
 
-    def classify_change(
-        self, candidates: tuple[str, ...], label: str, negative_label: str | None
-    ) -> str:
-        if label in candidates:
-            return "none"
-        if label == negative_label:
-            return "to_na"
-        return "from_na" if negative_label in candidates else "between_relations"
+    def get_pair_ids(self) -> IntArray:
+        return self.pair_ids
 
     def get_example_id(self, index: int) -> tuple[EntityKey, ...]:
         return (*self.pairs[self.pair_ids[index]], *self.get_candidates(index))
@@ -221,13 +214,6 @@ class BagCorpus(Corpus):
         """Whether `indices` is the only bag of a pair that has gained or lost its only facts."""
         labels = {*old_id[2:], *self.get_candidates(indices[0])} if len(indices) == 1 else ()
         return any(label in NA_NAMES for label in labels)
-
-    def _update_known_labels(self, changed_indices: list[int]) -> None:
-        pair_ids = sorted(set(self.pair_ids[changed_indices].tolist()))
-        groups = group_indices(self.pair_ids.tolist(), pair_ids).values()
-        label_sets = [tuple(sorted(self.count_labels(np.array(group)))) for group in groups]
-        for group, set_id in zip(groups, self._add_label_sets(label_sets), strict=True):
-            self.known_set_ids[group] = set_id
 
     def _get_sentence_rows(self, bag_ids: IntArray, sentence_indices: IntArray) -> IntArray:
         """(sentences, 6): equal rows are duplicates within a bag."""
