@@ -3,18 +3,25 @@
 It has the state dict of Hugging Face's model, whose modules take several seconds to import.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import torch
+from more_itertools import constrained_batches
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relabel_plugin.nn.int8 import MIN_INT8_DIM, Int8Linear, has_int8
 from relabel_plugin.nn.layers import Dropout
 from relabel_plugin.nn.padding import Padding
 
 _ROW_MULTIPLE = 32  # so that shapes recur: oneDNN compiles and caches a kernel for each
 _SIMD_WIDTH = 32  # bfloat16 values in an AVX-512 register
+_INT8_ROWS_PER_THREAD = 512  # so that the activations stay in the cache
+
+_Function = Callable[[Tensor], Tensor]
 
 
 def is_plain_bert(config: dict[str, Any]) -> bool:
@@ -35,6 +42,20 @@ class Bert(nn.Module):
         self.embeddings: Any = _Embeddings(self.config)
         layers = nn.ModuleList(_Layer(self.config) for _ in range(self.config.num_hidden_layers))
         self.encoder: Any = nn.ModuleDict({"layer": layers})
+        self.allows_int8 = False  # set only while the weights do not change
+        self._int8_layers: list[list[Int8Linear]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_int8_layers": []}  # packed weights cannot be pickled
+
+    def train(self, mode: bool = True) -> Self:
+        if mode and self._int8_layers:  # a loaded model is being fine-tuned
+            self.allows_int8, self._int8_layers = False, []
+        return super().train(mode)
+
+    def uses_int8(self, device: torch.device) -> bool:
+        is_wide = self.config.hidden_size >= MIN_INT8_DIM
+        return self.allows_int8 and is_wide and not self.training and has_int8(device)
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.word_embeddings
@@ -44,14 +65,37 @@ class Bert(nn.Module):
 
         positions: (subwords,), from 0 in each sequence.
         """
+        if self.uses_int8(inputs.device):
+            return self._encode_in_int8(self.embeddings(inputs, positions), positions)
         extra = (0, -len(inputs) % _ROW_MULTIPLE)
         positions = functional.pad(positions, extra)
         states = [self.embeddings(functional.pad(inputs, (0, 0, *extra)), positions)]
         rows = torch.arange(len(positions), device=inputs.device).clamp(max=len(inputs) - 1)
         masks = [~mask.T[:, None, None] for mask in padding.masks]
         for layer in self.encoder.layer:
-            states.append(layer(states[-1], padding, masks, rows))
+            attend = partial(layer.attend_to_buckets, padding, masks, rows)
+            states.append(layer(states[-1], attend, layer.list_dense_layers()))
         return states
+
+    @torch.no_grad()
+    @torch.autocast("cpu", enabled=False)
+    def _encode_in_int8(self, inputs: Tensor, positions: Tensor) -> list[Tensor]:
+        """Nothing is padded: quantization would amplify the rounding that padding changes."""
+        if not self._int8_layers:
+            self._int8_layers = [layer.quantize() for layer in self.encoder.layer]
+        starts = (positions == 0).nonzero().squeeze(1)
+        all_lengths = starts.diff(append=torch.tensor([len(inputs)])).tolist()
+        max_rows = _INT8_ROWS_PER_THREAD * torch.get_num_threads()
+        outputs, end = [torch.empty_like(inputs) for _ in self._int8_layers], 0
+        for lengths in constrained_batches(all_lengths, max_rows, get_len=int, strict=False):
+            rows = slice(end, end := end + sum(lengths))
+            states = inputs[rows]
+            for layer, (projection, *dense_layers), output in zip(
+                self.encoder.layer, self._int8_layers, outputs, strict=True
+            ):
+                attend = partial(layer.attend_to_sequences, projection, lengths)
+                output[rows] = states = layer(states, attend, dense_layers)
+        return [inputs, *outputs]
 
 
 class _Embeddings(nn.Module):
@@ -83,12 +127,36 @@ class _Layer(nn.Module):
         self._head_count = config.num_attention_heads
 
     def forward(
-        self, states: Tensor, padding: Padding, masks: list[Tensor], row_indices: Tensor
+        self, states: Tensor, attend: _Function, dense_layers: Sequence[_Function]
+    ) -> Tensor:
+        """`dense_layers` are those of `list_dense_layers`, or their quantized copies."""
+        merge_heads, expand, contract = dense_layers
+        states = self.attention["output"](merge_heads(attend(states)), states)
+        return self.output(contract(functional.gelu(expand(states))), states)
+
+    def list_dense_layers(self) -> list[Any]:
+        return [self.attention["output"].dense, self.intermediate["dense"], self.output.dense]
+
+    def quantize(self) -> list[Int8Linear]:
+        """The projection to queries, keys and values, and then the dense layers."""
+        projection = Int8Linear(list(self.attention["self"].values()))
+        return [projection, *(Int8Linear([layer]) for layer in self.list_dense_layers())]
+
+    def attend_to_sequences(
+        self, projection: _Function, lengths: Sequence[int], states: Tensor
+    ) -> Tensor:
+        inputs = projection(states).view(1, len(states), 3, self._head_count, -1)
+        outputs = [  # each (1, heads, steps, head_dim)
+            functional.scaled_dot_product_attention(*sequence)
+            for sequence in inputs.permute(2, 0, 3, 1, 4).split(lengths, 3)
+        ]
+        return torch.cat([output.transpose(1, 2) for output in outputs], 1).view_as(states)
+
+    def attend_to_buckets(
+        self, padding: Padding, masks: list[Tensor], row_indices: Tensor, states: Tensor
     ) -> Tensor:
         query, key, value = (padding.pad(f(states)) for f in self.attention["self"].values())
-        outputs = list(map(self._attend, query, key, value, masks))
-        states = self.attention["output"](padding.unpad(outputs, row_indices), states)
-        return self.output(functional.gelu(self.intermediate["dense"](states)), states)
+        return padding.unpad(list(map(self._attend, query, key, value, masks)), row_indices)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, is_padding: Tensor) -> Tensor:
         """From and to (steps, sequences, dim). `is_padding` is (sequences, 1, 1, steps)."""
@@ -113,5 +181,5 @@ class _Output(nn.Module):
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = Dropout(config.hidden_dropout_prob)
 
-    def forward(self, inputs: Tensor, residual: Tensor) -> Tensor:
-        return self.LayerNorm(self.dropout(self.dense(inputs)) + residual)
+    def forward(self, dense_outputs: Tensor, residual: Tensor) -> Tensor:
+        return self.LayerNorm(self.dropout(dense_outputs) + residual)

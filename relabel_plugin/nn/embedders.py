@@ -46,6 +46,9 @@ class Embedder(nn.Module, Component, namespace="embedders"):
         """The tensors of `batch`, on `device`. By default `forward` receives `batch` itself."""
         return batch
 
+    def allow_int8(self) -> None:
+        """Called if the network's `precision` is "auto"."""
+
     def compute_digest(self) -> str | None:
         """Identifies the weights of a frozen embedder, so that runs can share its features."""
         return None

@@ -64,6 +64,8 @@ class Network(nn.Module, Component, namespace="networks"):
         self._token_dropout = masking
         self.precision = check_choice("precision", precision, PRECISIONS)
         self._mixed_prediction = mixed_prediction
+        if precision == "auto":
+            embedder.allow_int8()
         self.register_buffer("format_version", torch.tensor(FORMAT_VERSION))
         self.register_load_state_dict_pre_hook(_check_format_version)
 
@@ -89,6 +91,10 @@ class Network(nn.Module, Component, namespace="networks"):
 
     def fit_corpus(self, corpus: Any) -> None:
         """Called before training, to store the statistics of the corpus that prediction needs."""
+
+    def list_augmented_corpora(self, corpus: Any) -> list[Any]:
+        """The altered copies of the training corpus whose features `collate` reads."""
+        return []
 
     @property
     def device(self) -> torch.device:

@@ -16,12 +16,12 @@ _TOKENIZER_KEYS = {"unk_token", "mask_token", "model_max_length"}
 ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CASED_ENGLISH_MODEL = "distilbert/distilroberta-base"
-CASED_MULTILINGUAL_MODEL = "distilbert/distilbert-base-multilingual-cased"
+CASED_MULTILINGUAL_MODEL = "FacebookAI/xlm-roberta-base"
 _PINNED_REVISIONS = {
     ENGLISH_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     CASED_ENGLISH_MODEL: "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b",
-    CASED_MULTILINGUAL_MODEL: "45c032ab32cc946ad88a166f7cb282f58c753c2e",
+    CASED_MULTILINGUAL_MODEL: "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
 }
 _LFS_POINTER_PREFIX = b"version https://git-lfs"
 # Frequent in English, and rare in other languages.
@@ -29,9 +29,13 @@ _ENGLISH_WORDS = {"the", "and", "with", "that", "from", "by", "which", "were", "
 _MIN_ENGLISH_FRACTION = 0.03
 
 
-def choose_default_model(word_counts: dict[str, int], cased: bool = False) -> str:
+def is_english_text(word_counts: dict[str, int]) -> bool:
     english_count = sum(n for word, n in word_counts.items() if word.lower() in _ENGLISH_WORDS)
-    is_english = english_count >= _MIN_ENGLISH_FRACTION * sum(word_counts.values())
+    return english_count >= _MIN_ENGLISH_FRACTION * sum(word_counts.values())
+
+
+def choose_default_model(word_counts: dict[str, int], cased: bool = False) -> str:
+    is_english = is_english_text(word_counts)
     if cased:
         return CASED_ENGLISH_MODEL if is_english else CASED_MULTILINGUAL_MODEL
     return ENGLISH_MODEL if is_english else MULTILINGUAL_MODEL
@@ -57,7 +61,9 @@ def load_encoder(
     config = encoder.config
     if config.is_encoder_decoder:
         raise InputError(f"{source} has a decoder; choose an encoder, such as BERT")
-    if max_layers is not None:  # only for BERT's architecture
+    if max_layers is not None:
+        if not hasattr(getattr(encoder, "encoder", None), "layer"):
+            raise InputError(f"layers requires BERT's architecture, which {source} lacks.")
         del encoder.encoder.layer[max_layers:]
         config.num_hidden_layers = len(encoder.encoder.layer)
     if not (directory / "config.json").exists():

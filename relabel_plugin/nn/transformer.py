@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relabel_plugin.errors import InputError
+from relabel_plugin.errors import InputError, check_range
 from relabel_plugin.io.files import write_atomically
+from relabel_plugin.nn.bert import Bert
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.layers import Dropout, replace_dropout_modules
 from relabel_plugin.nn.precision import to_autocast_dtype
@@ -19,7 +20,7 @@ from relabel_plugin.nn.subwords import SubwordEmbedder, SubwordInputs
 
 logger = logging.getLogger(__name__)
 
-_DEFAULT_LAYER_COUNT = 6  # of the multilingual model's 12, so that both cost the same
+_LAYER_COUNT, _CASED_LAYER_COUNT = 6, 8  # of the default multilingual models' 12
 _MARKER_EMBEDDINGS = "roles"  # the state-dict key
 
 
@@ -37,6 +38,7 @@ class TransformerEmbedder(SubwordEmbedder):
     encoder_dropout: replaces the probability of the encoder's own dropout layers.
     marker_count: the number of values of `TokenBatch.entity_marker_ids`.
     top_layer_count: of the layers that a fine-tuned encoder averages, if not all.
+    layer_count: of the pretrained layers to keep, from the first. It requires BERT's architecture.
     """
 
     def __init__(
@@ -50,12 +52,14 @@ class TransformerEmbedder(SubwordEmbedder):
         encoder_dropout: float | None = None,
         marker_count: int = 4,
         top_layer_count: int | None = None,
+        layer_count: int | None = None,
     ) -> None:
+        check_range("layers", layer_count, 1)
         self._weights_path = path = directory / "encoder.th"
         is_stored = training_words is None or (frozen and path.exists())
         if not is_stored:
             encoder, tokenizer = _load_pretrained(
-                pretrained_file, training_words or {}, cased, directory
+                pretrained_file, training_words or {}, cased, layer_count, directory
             )
             if frozen:
                 with write_atomically(path) as stream:
@@ -63,6 +67,7 @@ class TransformerEmbedder(SubwordEmbedder):
         if is_stored or frozen:  # so that training uses the encoder exactly as an archive will
             encoder, tokenizer = load_encoder(None, directory)
         super().__init__(encoder, tokenizer)
+        self._has_final_weights = frozen or is_stored
         self.is_fine_tuned, self.part_count = not frozen, 3 if frozen else 1
         self.output_dim = self.part_count * encoder.config.hidden_size
         self.dropout, self._first_layer = Dropout(dropout), -(top_layer_count or 0)
@@ -78,8 +83,13 @@ class TransformerEmbedder(SubwordEmbedder):
                 _MARKER_EMBEDDINGS, nn.Parameter(torch.zeros(marker_count, dim))
             )
 
+    def allow_int8(self) -> None:
+        if self._has_final_weights and isinstance(self.encoder, Bert):
+            self.encoder.allows_int8 = True
+
     def forward(self, inputs: SubwordInputs) -> Tensor:  # (tokens, output_dim)
-        if not self.is_fine_tuned:
+        uses_int8 = isinstance(self.encoder, Bert) and self.encoder.uses_int8(self.device)
+        if not (self.is_fine_tuned or uses_int8):
             reference = to_autocast_dtype(self.device_marker)
             weight = self.encoder.get_input_embeddings().weight
             if (weight.device, weight.dtype) != (reference.device, reference.dtype):
@@ -108,9 +118,13 @@ class TransformerEmbedder(SubwordEmbedder):
 
 
 def _load_pretrained(
-    name: str | None, training_words: dict[str, int], cased: bool, directory: Path
+    name: str | None,
+    training_words: dict[str, int],
+    cased: bool,
+    layer_count: int | None,
+    directory: Path,
 ) -> tuple[Any, Any]:
-    max_layers = None if name or cased else _DEFAULT_LAYER_COUNT
+    max_layers = layer_count or (None if name else _CASED_LAYER_COUNT if cased else _LAYER_COUNT)
     name = name or choose_default_model(training_words, cased)
     logger.info(f"Using the pretrained model {name}")
     try:
