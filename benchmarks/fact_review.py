@@ -37,6 +37,7 @@ PRECISIONS = [0.7, 0.8, 0.9]
 class Study:
     def __init__(self, project, set_directory, output_directory, split="dev"):
         self.project, self.config = project, read_built_config(project)
+        self.set_directory, self.split = set_directory, split
         symmetric = [name for name, relation in self.config.relations.items() if relation.symmetric]
         self.oracle = Oracle(read_json_lines(set_directory / "train_true.jsonl.gz"), symmetric)
         self.documents = list(read_documents([set_directory / f"{split}_true.jsonl.gz"]))
@@ -94,7 +95,6 @@ class Study:
             review.write_annotations(annotations)
 
     def _extract_unseen_records(self):
-
         pipeline, texts = (
             ProjectPipeline.from_project(self.project, None),
             [d.text for d in self.documents],
@@ -120,6 +120,25 @@ def measure_learning(study, seeds, decision_count):
                 answer_items(review, decision_count)
                 scores.append(study.score_unseen_documents(review.get_model().make_rescorer()))
         print_row(name, *map(format_values, zip(*scores, strict=True)))
+
+
+def measure_retraining(study, seeds, decision_count):
+    """`build --retrain` after the queue's decisions. Each seed's project is kept in OUT."""
+    print_row("Seed", "Scores", "F1", "Best F1", "Average precision")
+    print_row("", "before the review", *study.score_unseen_documents(Rescorer()))
+    for seed in seeds:
+        directory = study.unseen.path.with_name(f"retrained-{study.set_directory.name}-{seed}")
+        if not (project := ProjectDirectory(directory / "project")).path.exists():
+            shutil.copytree(study.project, project)
+            review = relabel_plugin.open_review(project)
+            review.seed = seed
+            study.oracle.answer_items(review, decision_count)
+            inputs = (study.set_directory / name for name in ("kb.csv", "train_documents.jsonl.gz"))
+            relabel_plugin.build(project, *inputs, retrain=True)
+        retrained = Study(project, study.set_directory, directory, study.split)
+        print_row(seed, "retrained", *retrained.score_unseen_documents(Rescorer()))
+        rescorer = Rescorer.load(project.rescorer_path)
+        print_row(seed, "retrained and rescored", *retrained.score_unseen_documents(rescorer))
 
 
 def measure_annotations(study, seeds, decision_count):
@@ -223,6 +242,7 @@ def _rename(record, number):
 
 PARTS = {
     "learning": measure_learning,
+    "retraining": measure_retraining,
     "precision": measure_precision,
     "annotations": measure_annotations,
 }

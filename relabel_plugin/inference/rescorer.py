@@ -69,7 +69,7 @@ class Rescorer(msgspec.Struct):
     """Equation 13. Without an `encoder`, it changes nothing."""
 
     settings: RescorerSettings = RescorerSettings()
-    trained_until: str | None = None  # the time of the latest decision that the networks have seen
+    trained_until: str | None = None  # the time of the latest decision before these networks
     encoder: InputEncoder | None = None
     coefficients: list[float] = []
     shift: float = 0.0  # so that F1 is highest at about the score 0.5

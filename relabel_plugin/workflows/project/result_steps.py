@@ -21,6 +21,7 @@ from relabel_plugin.io.files import (
 )
 from relabel_plugin.io.records import Record
 from relabel_plugin.runs.project_config import MIN_STORED_SCORE
+from relabel_plugin.runs.review_file import read_review_lines
 from relabel_plugin.text.document import Document
 from relabel_plugin.workflows.extraction_page import ExtractionPage
 from relabel_plugin.workflows.project.context import BuildContext
@@ -80,7 +81,12 @@ def learn_from_decisions(context: BuildContext, records_digest: str) -> str:
     trained_until = _read_row_usage(context).trained_until
 
     def write_rescorer(path: Path) -> None:
-        fit_rescorer(decisions, records_path, embeddings_path, trained_until).save(path)
+        time, runs = Rescorer.load(project.rescorer_path).trained_until, project.get_runs().values()
+        is_retrained = any(context.runner.locate_output(run) != run.path for run in runs)
+        if is_retrained and project.review_path.exists():
+            time = _read_latest_time(project.review_path)  # people may review during a build
+            context.notify("  The new models need a new random sample to estimate their precision")
+        fit_rescorer(decisions, records_path, embeddings_path, time).save(path)
         if decisions.latest_time != trained_until:
             context.notify("  They adjust the scores; --retrain also trains the networks on them")
 
@@ -92,6 +98,10 @@ def learn_from_decisions(context: BuildContext, records_digest: str) -> str:
         write_rescorer,
         is_quiet=not decisions.document_ids,
     )
+
+
+def _read_latest_time(review_path: Path) -> str | None:
+    return max((line.decision.time or "" for line in read_review_lines(review_path)), default=None)
 
 
 def write_results(context: BuildContext, records_digest: str, rescorer_digest: str) -> None:

@@ -83,7 +83,7 @@ class ProjectDecisions:
         return mentions
 
     def apply_to_training_record(self, record: Record) -> Record:
-        """Adds `verified`. The random sample is held out, because it measures the precision."""
+        """Adds `verified`."""
         if (document := str(record["id"])) not in self.document_ids:
             return record
         ids: dict[Span | str, str] = {}
@@ -104,18 +104,12 @@ class ProjectDecisions:
         facts = [tuple(fact) for fact in record["facts"]]
         proposals = (e for e in self._list_proposals(document) if e.subject.kind == "fact")
         facts += filter(None, (find_fact(entry, entry.decision.label) for entry in proposals))
-        answers, sampled = {}, set()
+        answers = {}
         for (subject, role), (*_, entry) in self.log.documents[document].items():
-            if (
-                subject.kind == "fact"
-                and role != "annotation"
-                and entry.decision.origin == "sample"
-            ):
-                sampled.add(find_fact(entry, subject.relation))
             if subject.kind == "fact" and role == "decision":
                 answers[find_fact(entry, subject.relation)] = False
                 answers[find_fact(entry, entry.decision.label)] = True
-        verified = [[*fact, flag] for fact, flag in answers.items() if fact and fact not in sampled]
+        verified = [[*fact, flag] for fact, flag in answers.items() if fact]
         return record | {"facts": list(map(list, dict.fromkeys(facts))), "verified": verified}
 
     def iter_reviewed_records(
@@ -153,7 +147,7 @@ def fit_rescorer(
     trained_until: str | None = None,
     settings: RescorerSettings = RescorerSettings(),  # noqa: B008
 ) -> Rescorer:
-    """trained_until: the `latest_time` of the decisions that the networks were trained on."""
+    """trained_until: see `Rescorer`."""
     if not decisions.document_ids:
         return Rescorer(settings, trained_until)
     vocabulary = decisions.vocabulary

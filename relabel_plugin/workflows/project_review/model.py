@@ -11,7 +11,7 @@ from relabel_plugin.review.evidence import DEFAULT_RELIABILITY
 from relabel_plugin.review.features import FloatArray
 from relabel_plugin.review.logistic import LogisticFit, fit_logistic
 from relabel_plugin.review.reliability import estimate_confusion
-from relabel_plugin.runs.review_file import QUEUE_ORIGINS
+from relabel_plugin.runs.review_file import QUEUE_ORIGINS, Decision
 from relabel_plugin.workflows.project_review.candidates import Candidates
 from relabel_plugin.workflows.project_review.state import Observation
 
@@ -26,7 +26,7 @@ _EVIDENCE = np.dtype(
 class FactModel:
     """Its state is a function of the candidates and the observations, which are by index.
 
-    trained_until: the time of the latest decision that the networks were trained on.
+    trained_until: see `Rescorer`.
     max_count: of the observations that the regression uses; the others only fix their own labels.
     """
 
@@ -52,7 +52,8 @@ class FactModel:
         if annotated := [pair for pair in facts if pair[1].annotation]:
             self._add_annotations(annotated)
         log_odds = self._predict(self._fit, slice(None))
-        self.shift = self._compute_shift(log_odds)
+        is_retrained = any(o.decision and is_outdated(o.decision, trained_until) for _, o in facts)
+        self.shift = self._compute_shift(log_odds, is_retrained)
         self.logits = log_odds + self._annotation_terms + self.shift  # those of the scores
 
     @property
@@ -125,8 +126,7 @@ class FactModel:
                 decision.time or "",
                 2 * (decision.reliability or DEFAULT_RELIABILITY) - 1,
             )
-            is_trained = self._trained_until is not None and time <= self._trained_until
-            is_selected = origin != "sample" and (is_trained or origin != "queue")
+            is_selected = origin not in QUEUE_ORIGINS or is_outdated(decision, self._trained_until)
             rows.append((time, (index, is_stated, weight, is_selected)))
         return np.array([row for _, row in sorted(rows)], _EVIDENCE)
 
@@ -154,18 +154,22 @@ class FactModel:
         self._evidence = np.concatenate([rows[decided < 0], self._evidence])
         self._fit = self._fit_evidence(self._evidence)
 
-    def _compute_shift(self, log_odds: FloatArray) -> float:
+    def _compute_shift(self, log_odds: FloatArray, is_retrained: bool) -> float:
         """Equation 14."""
         count = self._evidence["weight"][~self._evidence["is_selected"]].sum()
         rows = slice(None, None, len(log_odds) // _SHIFT_SAMPLE_SIZE + 1)
         all_probs = expit(log_odds[rows].astype(float))
         probs = -np.sort(-all_probs[self._candidates.is_new[rows]])
+        base = 0.0
+        if is_retrained:  # outdated decisions reorder the facts, and keep the number from 0.5
+            fraction = (self._candidates.prior_logits[rows] < 0).mean()
+            base = -float(np.quantile(log_odds[rows], fraction)) if 0 < fraction < 1 else 0.0
         if not (count and probs.sum()):
-            return 0.0
+            return base
         best_f1 = (2 * probs.cumsum() / (np.arange(1, len(probs) + 1) + probs.sum())).max()
         new_fraction = max(probs.sum() / all_probs.sum(), _MIN_NEW_FRACTION)
         shift = -logit(max(best_f1, _MIN_F1) / 2) - np.log(new_fraction)
-        return float(shift * count / (count + self._settings.shift_half_count))
+        return float(base + (shift - base) * count / (count + self._settings.shift_half_count))
 
     def _fit_evidence(self, evidence: np.ndarray) -> LogisticFit:
         """Decisions that a reviewer selected have their own intercept and slope."""
@@ -194,6 +198,11 @@ class FactModel:
         for group_ids in candidates.group_ids[rows].T:
             terms += offsets[group_ids]
         return candidates.prior_logits[rows] + terms
+
+
+def is_outdated(decision: Decision, trained_until: str | None) -> bool:
+    """Whether earlier networks chose its item, which makes it no random sample of today's facts."""
+    return trained_until is not None and (decision.time or "") <= trained_until
 
 
 def find_listed_facts(logits: FloatArray, min_score: float) -> np.ndarray:

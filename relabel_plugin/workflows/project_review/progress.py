@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from relabel_plugin.corpus.arrays import IntArray
 from relabel_plugin.io.records import Record
 from relabel_plugin.review.precision import MIN_SAMPLE_SIZE, Calibration, ScoredFacts
-from relabel_plugin.workflows.project_review.model import FactModel
+from relabel_plugin.workflows.project_review.model import FactModel, is_outdated
 from relabel_plugin.workflows.project_review.selection import find_undecided_rows
 from relabel_plugin.workflows.project_review.state import ReviewState
 
@@ -17,10 +17,15 @@ class PrecisionReport:
     """A snapshot of `state`, so that `calibrate`, which is slow, needs no lock.
 
     built_logits, is_listed: (facts,), as at the last build.
+    trained_until: see `Rescorer`.
     """
 
     def __init__(
-        self, state: ReviewState, built_logits: np.ndarray, is_listed: NDArray[np.bool_]
+        self,
+        state: ReviewState,
+        built_logits: np.ndarray,
+        is_listed: NDArray[np.bool_],
+        trained_until: str | None,
     ) -> None:
         self._candidates, self._is_listed = state.candidates, is_listed
         self.observations = state.list_observations()
@@ -30,6 +35,8 @@ class PrecisionReport:
             (index, o.decision.label == o.proposed_label if o.decision else np.nan)
             for index, o in self.observations
             if o.origin == "sample" and index < self._candidates.fact_count
+            if (decision := o.decision or (o.skip and o.skip.decision))
+            if not is_outdated(decision, trained_until)
         ]
         self._sample_indices = np.array([index for index, _ in sample], np.int64)
         self._targets = np.array([target for _, target in sample], float)

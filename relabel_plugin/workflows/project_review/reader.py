@@ -201,7 +201,8 @@ class ProjectReader:
 
     def make_report(self) -> PrecisionReport:
         with self._store.lock():
-            return PrecisionReport(self.state, self._built_logits, self._is_listed)
+            trained_until = self._rescorer.trained_until
+            return PrecisionReport(self.state, self._built_logits, self._is_listed, trained_until)
 
     def _fit_model(self, observations: Sequence[tuple[int, Observation]]) -> FactModel:
         trained_until = self._rescorer.trained_until

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import spacy
 
-from relabel_plugin import Extractor, InputError, build, open_review
+from relabel_plugin import Extractor, InputError, build, export, open_review
 from relabel_plugin.inference.project_pipeline import ProjectPipeline
 from relabel_plugin.workflows.project import training_steps
 from relabel_plugin.workflows.project.model_training import train_model
@@ -137,6 +137,36 @@ def test_build_learns_from_decisions_and_keeps_review(project_copy, trained_corp
     [record] = (r for r in trained_corpora.pop("facts") if r["id"] == row["document"])
     assert {(fact[1], fact[3]) for fact in record["verified"]} == {(row["relation"], False)}
     assert trained_corpora == {} and (project_copy / "review.jsonl").read_bytes() == log
+
+
+def test_retrained_project_estimates_precision_only_from_new_sample(monkeypatch, project_copy):
+    """The earlier sample favors the facts on which both models agree."""
+
+    def answer_items(count):
+        review = open_review(project_copy)
+        items = review.get_next_items(count)
+        for item in items:
+            review.add_decision(item, item.get("relation") or item["type"])
+        return sum(item["origin"] == "sample" for item in items)
+
+    def get_sample_size():
+        return (open_review(project_copy).get_progress()["precision"] or {}).get("sample_size")
+
+    def copy_model_during_review(config_name, arguments, device, verbose, path):
+        shutil.copytree(project_copy / "models" / path.name, path, dirs_exist_ok=True)
+        answer_items(12)
+
+    sample_size = answer_items(20)
+    build(project_copy)
+    assert get_sample_size() == sample_size == 10
+    monkeypatch.setattr(training_steps, "train_model", copy_model_during_review)
+    build(project_copy, retrain=True)
+    assert get_sample_size() is None
+    with pytest.raises(InputError, match="needs about 22 more decisions"):
+        export(project_copy, project_copy / "export.csv", precision=0.8)
+    sample_size = answer_items(14)
+    build(project_copy)
+    assert get_sample_size() == sample_size == 7
 
 
 def test_build_failure_keeps_earlier_results(monkeypatch, project_copy):

@@ -67,6 +67,20 @@ def test_decisions_carry_to_unseen_records(reviewed_project):
     assert count_unseen_errors(reviewed_project) < 0.8 * count_errors(simulate_sample_records(1)[0])
 
 
+def test_outdated_decisions_reorder_facts_and_keep_their_number(reviewed_project):
+    paths = reviewed_project.records_path, reviewed_project.embeddings_path
+    decisions = read_decisions(reviewed_project)
+    rescorer = fit_rescorer(decisions, *paths, decisions.latest_time)
+    records, schema = list(read_json_lines(paths[0])), infer_config(TRUE_DOCUMENTS).schema
+    parts = np.split(np.load(paths[1]), np.cumsum([len(r["relations"]) for r in records]))
+    rescored = map(rescorer.replace_scores, records, parts, [schema] * len(records))
+    before, after = (
+        np.array([fact["score"] >= 0.5 for _, fact in iter_facts(each)])
+        for each in (records, rescored)
+    )
+    assert after.sum() == pytest.approx(before.sum(), abs=2) and (before != after).sum() > 20
+
+
 def test_build_reproduces_scores_of_review(reviewed_project, tmp_path):
     project = ProjectDirectory(shutil.copytree(reviewed_project, tmp_path / "project"))
     review = open_review(project)
@@ -193,7 +207,7 @@ def test_answers_on_name_carry_to_its_other_mentions(tmp_path):
     ]
 
 
-def test_training_record_has_decisions_except_sample(review, project):
+def test_training_record_has_decisions(review, project):
     review.add_decision(find_fact(review, "a", "Quill", "born_in", "Oakwick"), "lives_in")
     review.add_decision(find_fact(review, "a", "Quill", "spouse", "Bo Reed"), "NA", origin="sample")
     digests = (
@@ -210,6 +224,7 @@ def test_training_record_has_decisions_except_sample(review, project):
     assert decisions.apply_to_training_record(record)["verified"] == [
         ["Quill", "born_in", "Oakwick", False],
         ["Quill", "lives_in", "Oakwick", True],
+        ["Quill", "spouse", "Bo Reed", False],
         ["Ada Quill", "born_in", "Fenwick", False],
     ]
 

@@ -1,7 +1,9 @@
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
+from multiprocessing import get_context
 
 import pytest
 from hypothesis import given, settings
@@ -159,17 +161,23 @@ def test_undo_restores_other_reviewers_decision(review, project):
     assert other.get_item(item)["decision"] is None
 
 
-def test_concurrent_reviewers_get_different_items(sample_project):
-    def answer_items(name):
-        review, ids = open_review(sample_project, name), []
-        for _ in range(5):
-            for item in review.get_next_items(3):
-                review.add_decision(item, item["label"], expected=None)
-                ids.append(item["id"])
-        return ids
+def accept_items(project, reviewer):
+    review, ids = open_review(project, reviewer), []
+    for _ in range(5):
+        for item in review.get_next_items(3):
+            review.add_decision(item, item["label"], expected=None)
+            ids.append(item["id"])
+    return ids
 
-    with ThreadPoolExecutor(2) as executor:
-        first, second = executor.map(answer_items, ["first", "second"])
+
+@pytest.mark.parametrize(
+    "make_executor",
+    [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))],
+    ids=["threads", "processes"],
+)
+def test_concurrent_reviewers_get_different_items(sample_project, make_executor):
+    with make_executor(2) as executor:
+        first, second = executor.map(partial(accept_items, sample_project), ["first", "second"])
     assert (
         len({*first, *second}) == open_review(sample_project).get_progress()["decision_count"] == 30
     )
