@@ -14,7 +14,8 @@ config({
   epochs: 6,
   learning_rate: 0.002,
   dev_share: 0,  // held-out distant labels would select the epoch that finds the fewest new names
-  relabelers+: { posterior: { min_issue_score: 0.7, na_weight: 0.5 }, automatic: { phases: [2, 3, 1] }, soft_label: { warmup_epochs: 3 } },
+  estimator: { boundary_offset: 1.0, given_offset: 3.0, unmarked_penalty: 1.2 },
+  relabelers+: { posterior: { min_issue_score: 0.7, na_weight: 0.7 }, automatic: { phases: [2, 3, 1] }, soft_label: { warmup_epochs: 3 } },
   on_transformer: { model: { type: 'pooled_ner' }, epochs: 6, batch_size: 256 },
-  on_pretrained: { embedder+: { cased: true }, model: { type: 'pooled_ner' }, epochs: 6 },
+  on_pretrained: { embedder+: { cased: true }, model: { type: 'pooled_ner', lowercase_fraction: 0.15 }, epochs: 6, tagger: 'auto' },
 })

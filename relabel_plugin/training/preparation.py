@@ -36,9 +36,8 @@ def prepare_corpus(
         logger.info("Encoding the text")
         is_shared = cache and network.embedder.compute_digest()
         directory = Path(cache) if cache and is_shared else run.feature_cache_directory
-        network.features.add_corpora(
-            [corpus] if is_fine_tuned else [*data.corpora.values()], directory
-        )
+        corpora = [*data.corpora.values(), *network.list_augmented_corpora(corpus)]
+        network.features.add_corpora([corpus] if is_fine_tuned else corpora, directory)
     estimator = TASKS[network.TASK_NAME].load_estimator_class()(network, run)
     is_required = round_count or corpus.verified.any() or not estimator.is_deferrable()
     if is_required and not run.noise_model_path.exists():

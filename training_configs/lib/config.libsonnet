@@ -34,10 +34,13 @@ function(base) function(
   na_label=null,
   dev_share=null,
   schema=null,
+  tagger=null,
+  layers=null,
 )
   assert std.length(std.prune([vectors, transformer, pretrained])) <= 1 : 'give only one of vectors, transformer and pretrained';
   assert pretrained == null || pretrained == 'none' || 'on_pretrained' in base : 'pretrained requires the config typing, relations, ner or facts';
   assert devices == null || std.isArray(devices) && devices != [] : 'devices must be a list of GPU indices, with -1 for a CPU process';
+  assert tagger == null || base.task == 'ner' : 'tagger requires the config ner';
   assert std.isObject(relabeler_options) : 'relabeler_options must be an object';
   local sampleNames = std.get(base, 'sample_names', { train: 'train', dev: 'dev', test: 'test' });
   local sample = {
@@ -53,6 +56,8 @@ function(base) function(
                    + (if usesPretrained then (import 'pretrained.libsonnet')(pretrained) + base.on_pretrained else {})
                    + (if transformer != null then (import 'transformer.libsonnet')(transformer, learning_rate) + std.get(base, 'on_transformer', {}) else {})
                    + dropNulls({ relabeler: relabeler, epochs: epochs, batch_size: batch_size, learning_rate: learning_rate });
+    local getEncoderDefault(key) = if pretrained == null then std.get(recipe, key);  // only for the default encoder
+    local estimator = std.get(recipe, 'estimator', {}) + dropNulls({ tagger: withDefault(tagger, getEncoderDefault('tagger')) });
     local trainer = recipe.trainer;
     local callbacks = std.map(toObject, std.get(trainer, 'callbacks', []));
     local checkpointer = std.get(trainer, 'checkpointer', {});
@@ -72,6 +77,7 @@ function(base) function(
       [if feature_cache != null then 'feature_cache']: feature_cache,
       [if dev_share != null || 'dev_share' in recipe then 'dev_share']: withDefault(dev_share, recipe.dev_share),
       [if std.get(recipe, 'ancestor_classes', false) then 'ancestor_classes']: true,
+      [if estimator != {} then 'settings']: { estimator: estimator },
 
       dataset_reader: recipe.reader + dropNulls({
         layout: layout,
@@ -87,7 +93,7 @@ function(base) function(
       vocabulary: { type: 'empty' },  // the run fills it, from the training examples only
 
       model: recipe.model + dropNulls({
-        embedder: recipe.embedder + dropNulls({ pretrained_file: vectors }),
+        embedder: recipe.embedder + dropNulls({ pretrained_file: vectors, layer_count: withDefault(layers, getEncoderDefault('layers')) }),
         precision: precision,
         na_label: na_label,
       }),

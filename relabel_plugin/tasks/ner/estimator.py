@@ -27,6 +27,7 @@ from relabel_plugin.tasks.ner.posterior import (
     sum_covered_fractions,
 )
 from relabel_plugin.tasks.ner.settings import SpanSettings
+from relabel_plugin.tasks.ner.tagged_mentions import add_tagged_mentions
 
 _SPANS_PER_CHUNK = 8192
 _BOUNDARY_DIM = 40  # of a token at or beside a span's boundary, in the span's embedding
@@ -55,6 +56,7 @@ class SpanEstimator(LabelEstimator):
         assert isinstance(corpus, SpanCorpus)
         self._corpus, self._outside_index = corpus, self.network.classes.index(OUTSIDE)
         given = self._read_given_mentions()
+        given = add_tagged_mentions(given, corpus, self.network.classes, settings)
         self._train_heads(given)
         corpus = corpus.add_ranges(
             np.vstack([given.ranges, *self._propose_ranges()])

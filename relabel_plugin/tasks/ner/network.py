@@ -1,7 +1,8 @@
 """The network for NER."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relabel_plugin.corpus.arrays import IntArray, select_disjoint
+from relabel_plugin.corpus.arrays import IntArray, Sentences, select_disjoint
 from relabel_plugin.corpus.base import Split
 from relabel_plugin.errors import check_range
 from relabel_plugin.nn.embedders import Embedder
@@ -27,6 +28,7 @@ from relabel_plugin.tasks.ner.encoders import MAX_SPAN_LENGTH, Spans, SpanScorer
 
 MIN_FEATURE_DIM = 96
 _MIN_MAX_LENGTH = 8
+_FINE_TUNING_TOKEN_COUNT = 350_000  # in all epochs together
 
 
 class SpanInputs(NamedTuple):
@@ -61,6 +63,7 @@ class SpanNetwork(Network):
 
     feature_dim: the number of principal components of a token.
     min_score: the total probability of the entity types from which a span is predicted.
+    lowercase_fraction: of the training batches that are in lower case, if names are capitalized.
     """
 
     TASK_NAME = "ner"
@@ -80,13 +83,17 @@ class SpanNetwork(Network):
         input_dropout: float = 0.3,
         min_score: float = 0.5,
         precision: str = "auto",
+        lowercase_fraction: float = 0.0,
     ) -> None:
+        check_range("model.lowercase_fraction", lowercase_fraction, 0, 1)
         check_range("model.feature_dim", feature_dim, MIN_FEATURE_DIM)
         words = embedder.build(directory=directory, training_words=training_words)
         super().__init__(classes, words, None, precision, mixed_prediction=True)
         if not words.is_fine_tuned:
             words.requires_grad_(False)
         self._outside_index, self._min_score = classes.index(OUTSIDE), min_score
+        self._lowercase_fraction = lowercase_fraction
+        self._lowercase_sentences: Sentences | None = None  # those of the training corpus
         encoder = FeatureEncoder(words, precision, not isinstance(words, TransformerEmbedder))
         self.features = TokenFeatureCache(encoder, feature_dim, directory)
         self.scorer = SpanScorer(
@@ -95,8 +102,23 @@ class SpanNetwork(Network):
         self.register_buffer("max_length", torch.tensor(_MIN_MAX_LENGTH))  # of a predicted span
 
     def fit_corpus(self, corpus: SpanCorpus) -> None:
-        length = np.quantile(np.diff(corpus.ranges[corpus.find_mentions()]), 0.99) + 2
+        ranges, sentences = corpus.ranges[corpus.find_mentions()], corpus.sentences
+        length = np.quantile(np.diff(ranges), 0.99) + 2
         self.max_length.fill_(int(np.clip(length, _MIN_MAX_LENGTH, MAX_SPAN_LENGTH)))
+        is_capitalized = [
+            sentences.words[i][:1].isupper() for i in sentences.word_ids[ranges[:, 0]]
+        ]
+        if self._lowercase_fraction and np.mean(is_capitalized) > 0.5:
+            words = [word.lower() for word in sentences.words]
+            self._lowercase_sentences = replace(sentences, words=words)
+
+    def list_augmented_corpora(self, corpus: SpanCorpus) -> list[SpanCorpus]:
+        sentences = self._lowercase_sentences
+        return [] if sentences is None else [replace(corpus, sentences=sentences)]
+
+    def choose_epoch_count(self, split: Split) -> int | None:
+        count = math.ceil(_FINE_TUNING_TOKEN_COUNT / len(split.corpus.sentences.word_ids))
+        return min(max(count, 2), 10) if self.embedder.is_fine_tuned else None
 
     def get_batch_group_ids(self, split: Split) -> IntArray | None:
         is_shared = self.embedder.is_fine_tuned  # a step then encodes each of its sentences
@@ -114,6 +136,8 @@ class SpanNetwork(Network):
             sampled = span_ranges.sample_ranges(sentences, starts, int(self.max_length), rng)
             is_example = span_ranges.match_ranges(sampled, corpus.sorted_range_keys)
             ranges = np.vstack([ranges, sampled[~is_example]])
+            if self._lowercase_sentences is not None and rng.random() < self._lowercase_fraction:
+                [corpus] = self.list_augmented_corpora(corpus)
         return self._collate_ranges(corpus, ranges)._replace(example_count=count)
 
     def forward(self, inputs: SpanInputs) -> Prediction:

@@ -7,7 +7,7 @@ from relabel_plugin.relabeling.cross_validation import CrossValidationSettings
 
 @dataclass(frozen=True)
 class SpanSettings(CrossValidationSettings):
-    """Offsets, penalties and margins are in log odds."""
+    """Offsets, penalties and margins are in log odds. The config `ner` replaces some defaults."""
 
     fold_count: int = 4
     hidden_size: int = 64
@@ -24,6 +24,9 @@ class SpanSettings(CrossValidationSettings):
     min_lowercase_count: int = 3
     function_word_fraction: float = 0.002  # the same, of all tokens, for a longer mention
     min_trimmed_fraction: float = 0.01  # of the mentions; below it, they are probably names
+
+    tagger: str = "none"  # a token classifier that labels further mentions, or "auto"
+    min_unmarked_fraction: float = 0.15  # of the tagger's names; below it, the labels are complete
 
     min_proposal_logit: float = -2.0
     logit_pooling_weight: float = 0.4  # of the mean over the spans with the same text

@@ -11,7 +11,6 @@ from typing import Any
 
 from more_itertools import flatten, unique_everseen
 
-from relabel_plugin.errors import InputError
 from relabel_plugin.formats.fact_records import group_entities
 from relabel_plugin.formats.mention_records import NON_ENTITIES_KEY, OUTSIDE
 from relabel_plugin.inference.entities import EntityFinder
@@ -21,9 +20,13 @@ from relabel_plugin.io.records import Record
 from relabel_plugin.kb.fact_index import Argument, FactIndex
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.runs.project_config import ProjectConfig
+from relabel_plugin.tasks.ner.teacher import (
+    TYPE_SEPARATOR,
+    EntityTeacher,
+    LabeledSentence,
+    load_teacher,
+)
 from relabel_plugin.text.document import Document, find_token_span
-from relabel_plugin.workflows.project import entity_teacher
-from relabel_plugin.workflows.project.entity_teacher import TYPE_SEPARATOR, EntityTeacher
 from relabel_plugin.workflows.project_review.hooks import ProjectDecisions
 
 logger = logging.getLogger(__name__)
@@ -66,8 +69,7 @@ def write_ner_corpus(
     }
     if len(distinct_names) < settings.min_names:
         return None
-    pretrained = config.pretrained or _choose_encoder(records)
-    return {"pretrained": pretrained} if pretrained else {}
+    return {"pretrained": config.pretrained} if config.pretrained else _choose_encoder(records)
 
 
 def make_facts_record(
@@ -103,12 +105,14 @@ def _sample_documents(
     return [document for _, document in sorted([*required, *(item[1:] for item in heap)])]
 
 
-def _choose_encoder(records: list[Record]) -> str | None:
-    """For English the small one, a quarter of the cost of NER's default. Otherwise that default."""
+def _choose_encoder(records: list[Record]) -> dict[str, Any]:
+    """For English half of the small one, at an eighth of the cost of NER's default."""
     from relabel_plugin.nn import pretrained  # imports torch
 
-    name = pretrained.choose_default_model(Counter(flatten(r["tokens"] for r in records)))
-    return name if name == pretrained.ENGLISH_MODEL else None
+    if not pretrained.is_english_text(Counter(flatten(r["tokens"] for r in records))):
+        return {}
+    overrides = {"model.lowercase_fraction": 0}  # with an uncased encoder it costs accuracy
+    return {"pretrained": pretrained.ENGLISH_MODEL, "layers": 3, "overrides": overrides}
 
 
 def _make_teacher(
@@ -117,20 +121,15 @@ def _make_teacher(
     settings = config.training.entities
     if config.pretrained == "none" or config.language != settings.tagger_language:
         return None
-    if not (settings.tagger and (probes := entity_teacher.select_probes(sentences, settings))):
-        return None
-    from relabel_plugin.inference.tagger import PretrainedTagger  # imports torch
-
-    try:
-        tagger = PretrainedTagger(settings.tagger)
-    except InputError as error:
-        logger.warning(f"  Labelling entities from the table alone: {error}")
-        return None
-    if not (types_by_class := entity_teacher.map_classes(probes, tagger, settings)):
-        return None
-    teacher = EntityTeacher(tagger, types_by_class)
-    logger.info(f"  {settings.tagger} also labels the types {', '.join(sorted(teacher.types))}")
+    if teacher := load_teacher(map(_list_matches, sentences), settings):
+        logger.info(f"  {settings.tagger} also labels the types {', '.join(sorted(teacher.types))}")
     return teacher
+
+
+def _list_matches(sentence: TokenizedSentence) -> LabeledSentence:
+    matches = (m for m in sentence.mentions if m.kb_ids and m.value is None)
+    spans = [(mention.start, mention.end, mention.type or UNTYPED_LABEL) for mention in matches]
+    return LabeledSentence(sentence.tokens, spans)
 
 
 def _make_ner_records(

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from relabel_plugin.errors import InputError
-from relabel_plugin.inference import tagger as tagger_module
 from relabel_plugin.inference.entities import EntityFinder
-from relabel_plugin.inference.tagger import PretrainedTagger, decode_entities
 from relabel_plugin.kb.fact_index import FactIndex
 from relabel_plugin.kb.knowledge_base import KnowledgeBase
 from relabel_plugin.runs.project_config import ProjectConfig
+from relabel_plugin.tasks.ner import tagger as tagger_module
 from relabel_plugin.tasks.ner.predictor import Entity
+from relabel_plugin.tasks.ner.tagger import PretrainedTagger, decode_entities
 from relabel_plugin.text.document import Document
 from relabel_plugin.workflows.project.entities import make_facts_record, write_ner_corpus
 from tests.helpers import read_jsonl
@@ -71,7 +71,7 @@ def test_write_ner_corpus_continues_without_loadable_tagger(tmp_path, caplog):
     config = ProjectConfig()
     config.training.entities.tagger = str(tmp_path)
     assert label_texts(tmp_path, config=config)[1][1]["Ben"] == ["person"]
-    assert "from the table alone: cannot load" in caplog.text
+    assert "without a tagger: cannot load" in caplog.text
 
 
 def test_write_ner_corpus_labels_untyped_table(tmp_path, rule_tagger):

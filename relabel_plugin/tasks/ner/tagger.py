@@ -8,6 +8,7 @@ import torch
 from more_itertools import constrained_batches
 
 from relabel_plugin.errors import InputError
+from relabel_plugin.nn.int8 import replace_linear_layers
 from relabel_plugin.tasks.ner.predictor import Entity
 
 _SUBWORDS_PER_BATCH = 1024
@@ -27,6 +28,7 @@ class PretrainedTagger:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load {name}: {str(error).splitlines()[0]}") from None
         self._model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        replace_linear_layers(model)
         self._tags = [tag for _, tag in sorted(model.config.id2label.items())]
         if "O" not in self._tags:
             raise InputError(f"{name} is not a NER model: its labels are {self._tags[:5]}")

@@ -1,20 +1,31 @@
-"""Labelling the names that the table lacks with a pretrained tagger, where it fits the table."""
+"""Labelling the names that a corpus omits with a pretrained tagger, where it fits the labels."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from relabel_plugin.inference.mentions import UNTYPED_LABEL, TokenizedSentence, TokenMention
+from relabel_plugin.errors import InputError
 from relabel_plugin.runs.entity_settings import EntitySettings
+
+logger = logging.getLogger(__name__)
 
 TYPE_SEPARATOR = "|"  # no type of a table contains it
 
 TaggerClass = tuple[str, bool]  # the tagger's label, and whether the name has several tokens
 
 
+class LabeledSentence(NamedTuple):
+    tokens: list[str]
+    mentions: list[tuple[int, int, str]]  # start, end and type
+
+    def get_name(self, start: int, end: int) -> str:
+        return " ".join(self.tokens[start:end])
+
+
 class EntityTeacher:
-    """A NER predictor with the table's types. An entity's `type` joins its candidate types.
+    """A NER predictor with the corpus's types. An entity's `type` joins its candidate types.
 
     types_by_class: see `map_classes`. The tagger's other classes are dropped.
     """
@@ -36,15 +47,41 @@ class EntityTeacher:
         ]
 
 
+def load_teacher(
+    sentences: Iterable[LabeledSentence],
+    settings: EntitySettings,
+    types: set[str] | None = None,
+) -> EntityTeacher | None:
+    """`None` if `settings.tagger` is unavailable, or finds none of the types of `sentences`.
+
+    types: use only the tagger's classes that stand for none but these.
+    """
+    if not (settings.tagger and (probes := select_probes(sentences, settings))):
+        return None
+    from relabel_plugin.tasks.ner.tagger import PretrainedTagger  # imports torch
+
+    try:
+        tagger = PretrainedTagger(settings.tagger)
+    except InputError as error:
+        logger.warning(f"Labelling entities without a tagger: {error}")
+        return None
+    types_by_class = {
+        tagger_class: labels
+        for tagger_class, labels in map_classes(probes, tagger, settings).items()
+        if types is None or types.issuperset(labels)
+    }
+    return EntityTeacher(tagger, types_by_class) if types_by_class else None
+
+
 def select_probes(
-    sentences: Iterable[TokenizedSentence], settings: EntitySettings
-) -> list[TokenizedSentence]:
+    sentences: Iterable[LabeledSentence], settings: EntitySettings
+) -> list[LabeledSentence]:
     """Sentences with a sample of the distinct names of each type that is written with capitals."""
-    probes_by_type: defaultdict[str, dict[str, TokenizedSentence]] = defaultdict(dict)
+    probes_by_type: defaultdict[str, dict[str, LabeledSentence]] = defaultdict(dict)
     is_capitalized: defaultdict[str, list[bool]] = defaultdict(list)
     for sentence in sentences:
-        for mention in _list_matches(sentence):
-            label, name = _get_label(mention), sentence.get_name(mention.start, mention.end)
+        for start, end, label in sentence.mentions:
+            name = sentence.get_name(start, end)
             is_capitalized[label].append(name[0].isupper())
             if len(probes_by_type[label]) < settings.probes_per_type:
                 probes_by_type[label].setdefault(name, sentence)
@@ -58,9 +95,9 @@ def select_probes(
 
 
 def map_classes(
-    probes: Sequence[TokenizedSentence], tagger: Any, settings: EntitySettings
+    probes: Sequence[LabeledSentence], tagger: Any, settings: EntitySettings
 ) -> dict[TaggerClass, tuple[str, ...]]:
-    """The table's types that each class of the tagger stands for, by the names that both find.
+    """The corpus's types that each class of the tagger stands for, by the names that both find.
 
     A type takes part if the tagger finds most of its names, and a class if most of its names
     have such types.
@@ -69,13 +106,13 @@ def map_classes(
     agreements: set[tuple[TaggerClass, str, str]] = set()  # with the type and the name
     results = tagger.predict_tokens([sentence.tokens for sentence in probes])
     for sentence, entities in zip(probes, results, strict=True):
-        for mention in _list_matches(sentence):
-            label, name = _get_label(mention), sentence.get_name(mention.start, mention.end)
+        for start, end, label in sentence.mentions:
+            name = sentence.get_name(start, end)
             names[label].add(name)
             for entity in entities:
-                if entity.start <= mention.start and mention.end <= entity.end:
+                if entity.start <= start and end <= entity.end:
                     found_names[label].add(name)
-                if (entity.start, entity.end) == (mention.start, mention.end):
+                if (entity.start, entity.end) == (start, end):
                     agreements.add((_get_class(entity), label, name))
     known_types = {
         label
@@ -98,14 +135,6 @@ def map_classes(
         ):
             types_by_class[tagger_class] = tuple(labels)
     return types_by_class
-
-
-def _list_matches(sentence: TokenizedSentence) -> list[TokenMention]:
-    return [mention for mention in sentence.mentions if mention.kb_ids and mention.value is None]
-
-
-def _get_label(mention: TokenMention) -> str:
-    return mention.type or UNTYPED_LABEL
 
 
 def _get_class(entity: Any) -> TaggerClass:
