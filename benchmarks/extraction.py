@@ -4,7 +4,7 @@ DATA holds ner/bc5cdr and extraction/*. Models in OUT are reused.
 
 project: the time and the peak memory of `relabel build`, and its scores on unseen documents.
 sources: the table, the NER model and both, on held-out text.
-speed: NER against the token-classification pipeline of `transformers`.
+speed: NER against `--onnx FILE`, a token classifier on distilroberta-base; it needs onnxruntime.
 """
 
 import argparse
@@ -93,29 +93,28 @@ def measure_sources(data: Path, out: Path, split: str) -> None:
         print_recovery(f"{title}: unlisted names", proposals, list_unlisted_names(gold))
 
 
-def measure_speed(data: Path, out: Path, split: str) -> None:
-    """Sentences per CPU second, from raw text to entities. The better of two interleaved rounds."""
-    from transformers import pipeline
-
+def measure_speed(data: Path, out: Path, split: str, onnx_path: Path | None = None) -> None:
+    """Sentences per CPU second, from raw text to entities. The best of three interleaved rounds."""
     files = data / "ner" / "bc5cdr"
     ner = train_once("ner", out / "bc5cdr", files / "train.jsonl.gz")
+    student = train_once("ner_student", out / "student", RunDirectory(ner).relabeled_path)
     texts = read_sentences(files / f"{split}.jsonl.gz")[0][:SPEED_SENTENCE_COUNT]
-    extractor = relabel_plugin.Extractor(ner=ner)
-    batched = (record["entities"] for record in extractor.extract_texts(texts))
-    equal_count = sum(extractor(t)["entities"] == e for t, e in zip(texts, batched, strict=True))
-    print_row("identical alone and in a batch", f"{equal_count} of {len(texts)}")
-    contenders = {"relabel extract": lambda texts: list(extractor.extract_texts(texts))}
-    for dtype in (torch.float32, torch.bfloat16):
-        options = {"aggregation_strategy": "simple", "device": "cpu", "torch_dtype": dtype}
-        peer = pipeline("token-classification", CASED_ENGLISH_MODEL, **options)
-        with torch.no_grad():  # the untrained head predicts O, so grouping entities costs nothing
-            peer.model.classifier.bias[0], peer.model.config.id2label[0] = 100, "O"
-        for batch_size in (1, 8, 32):
-            contenders[f"pipeline, {dtype}, batch {batch_size}"] = partial(
-                peer, batch_size=batch_size
-            )
+    contenders = {}
+    for title, run in (("ner", ner), ("ner_student", student)):
+        extractor = relabel_plugin.Extractor(ner=run)
+        batched = [record["entities"] for record in extractor.extract_texts(texts)]
+        pairs = zip(texts[:100], batched, strict=False)
+        equal_count = sum(extractor(text)["entities"] == entities for text, entities in pairs)
+        print_row(title, "identical alone and in a batch", f"{equal_count} of 100")
+        contenders[title] = lambda texts, extract=extractor.extract_texts: list(extract(texts))
+    if onnx_path:
+        from peers.onnx_classifier import TokenClassifier
+
+        peer = TokenClassifier(onnx_path, CASED_ENGLISH_MODEL)
+        for size in (1, 8, 32):
+            contenders[f"ONNX Runtime, batch {size}"] = partial(peer.tag_texts, batch_size=size)
     seconds = defaultdict(list)
-    for _ in range(2):
+    for _ in range(3):
         for title, run in contenders.items():
             start = time.process_time()
             run(texts)
@@ -131,7 +130,9 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--split", default="test", choices=["dev", "test"], help="dev for tuning")
+    parser.add_argument("--onnx", type=Path)
     options = parser.parse_args()
+    measures["speed"] = partial(measure_speed, onnx_path=options.onnx)
     torch.set_num_threads(1)
     configure_process()
     options.out.mkdir(parents=True, exist_ok=True)

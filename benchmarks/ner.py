@@ -8,6 +8,8 @@ import argparse
 import random
 import shutil
 import time
+from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,14 +19,23 @@ from common import format_values, print_row, train_quietly
 import relabel_plugin
 from relabel_plugin.io.files import read_json, read_json_lines, write_json
 
-CORPORA = ("bc5cdr", "wikigold", "conll", "crowd", "expert")
+CORPORA = ("bc5cdr", "wikigold", "conll", "crowd", "expert", "hausa", "estonian")
+TAGGER_CORPORA = ("conll", "crowd", "expert")  # the default tagger was trained on their text
 VARIANTS = {
     "posterior": {},
     "reviewed": {},  # trained again after a review of the `posterior` run
-    "none": {"relabeler": "none"},
-    "base": {"pretrained": "FacebookAI/roberta-base"},
+    "none": {"relabeler": "none", "tagger": "none"},
+    "student": {},  # `ner_student` on the corrected labels of the `posterior` run
     "spacy": {},
+    "case": {},  # the first seed's `posterior` model, on each of `SPELLINGS`
 }
+SPELLINGS = {
+    "as written": str,
+    "capitals": str.upper,
+    "lower case": str.lower,
+    "ligatures": lambda word: word.replace("fi", "\ufb01").replace("fl", "\ufb02"),
+}
+CASE_SENTENCE_COUNT = 500
 DECISION_COUNT, ITEMS_PER_REQUEST = 300, 25
 SPACY_MIN_EPOCHS, SPACY_MIN_STEPS, SPACY_BATCH_SIZE = 8, 1000, 32
 
@@ -76,6 +87,18 @@ def score_spacy(files: Path, split: str, seed: int) -> float:
     return compute_f1(predicted, read_spans(path))
 
 
+def score_case_variants(run: Path, path: Path) -> dict[str, float]:
+    """F1 on the first sentences of `path`, with their spelling changed."""
+    sentences = [record["tokens"] for record in islice(read_json_lines(path), CASE_SENTENCE_COUNT)]
+    gold = {key: label for key, label in read_spans(path).items() if key[0] < len(sentences)}
+    model, scores = relabel_plugin.load(run), {}
+    for name, convert in SPELLINGS.items():
+        results = model.predict_tokens(list(map(convert, tokens)) for tokens in sentences)
+        predicted = {(i, e.start, e.end): e.type for i, row in enumerate(results) for e in row}
+        scores[name] = compute_f1(predicted, gold)
+    return scores
+
+
 def run_variant(files: Path, out: Path, variant: str, seed: int, split: str) -> dict[str, float]:
     run = out / files.name / f"{variant}-{seed}"
     if (scores_path := run.with_suffix(".json")).exists():
@@ -83,17 +106,27 @@ def run_variant(files: Path, out: Path, variant: str, seed: int, split: str) -> 
     if variant == "spacy":
         write_json(scores_path, {"F1": score_spacy(files, split, seed)})
         return read_json(scores_path)
+    if variant == "case":
+        run_variant(files, out, "posterior", 1, split)
+        return score_case_variants(run.with_name("posterior-1"), files / f"{split}.jsonl.gz")
     truth = read_spans(files / "train_true.jsonl.gz")
     arguments = {"train": files / "train.jsonl.gz", "test": files / f"{split}.jsonl.gz"}
     arguments |= {"feature_cache": out / "feature_cache", "seed": seed, **VARIANTS[variant]}
-    if variant == "reviewed":
+    if files.name in TAGGER_CORPORA:
+        arguments["tagger"] = "none"
+    config, first_run = "ner", run.with_name(f"posterior-{seed}")
+    if variant in ("reviewed", "student"):
         run_variant(files, out, "posterior", seed, split)
-        simulate_review(reviewed_run := run.with_name(f"posterior-{seed}"), truth)
-        arguments["verified"] = reviewed_run / "review.jsonl"
+    if variant == "reviewed":
+        simulate_review(first_run, truth)
+        arguments["verified"] = first_run / "review.jsonl"
+    if variant == "student":
+        config, arguments["train"] = "ner_student", first_run / "relabeled.jsonl"
     shutil.rmtree(run, ignore_errors=True)
     start = time.process_time()
-    with patch("allennlp.commands.train.archive_model"):  # the archive is not needed
-        metrics = train_quietly("ner", run, **arguments).read_metrics()
+    keeps_archive = seed == 1 and variant in ("posterior", "student")  # for `case` and the speed
+    with nullcontext() if keeps_archive else patch("allennlp.commands.train.archive_model"):
+        metrics = train_quietly(config, run, **arguments).read_metrics()
     scores = {
         name.capitalize(): 100 * metrics[f"test_{name}"] for name in ("f1", "precision", "recall")
     }
