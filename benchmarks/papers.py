@@ -27,7 +27,6 @@ from relabel_plugin.tasks.task import make_config_parser
 from relabel_plugin.workflows.reproduce import PUBLISHED_RESULTS, list_experiments
 from relabel_plugin.workflows.train import build_config, train_config
 
-TRACE_INTERVAL = 400  # steps, on NYT10; the typing corpora are scored after each epoch
 # By name: the config's arguments, and overrides.
 VARIANTS = {
     "none": ({"relabeler": "none"}, {}),
@@ -36,6 +35,7 @@ VARIANTS = {
     "frozen": ({}, {"model.embedder.trainable": False}),
     "queries": ({}, {"model.selector.type": "relation_attention"}),
     "distant-dev": ({"dev_share": 0.1}, {}),
+    "narrow": ({}, {f"model.encoders.{index}.hidden_size": 64 for index in (0, 1)}),
     "terminal-classes": ({}, {"ancestor_classes": False}),
     "train-on-dev": ({"dev_share": 0}, {}),  # appends the dev file to the training file
 }
@@ -45,9 +45,10 @@ VARIANTS = {
 class TestTrace(TrainerCallback):
     """Appends test scores to `path`: during training, and at its end for the kept epoch."""
 
-    def __init__(self, serialization_dir: str, path: str) -> None:
+    def __init__(self, serialization_dir: str, path: str, interval: int) -> None:
         super().__init__(serialization_dir)
         self._run, self._path = RunDirectory(serialization_dir), Path(path)
+        self._interval = interval
 
     def on_start(self, trainer, **kwargs):
         config = self._run.read_config()
@@ -68,7 +69,7 @@ class TestTrace(TrainerCallback):
 
     def on_batch(self, trainer, *args, is_training, **kwargs):
         step = trainer.relabel_callback.relabeler.steps
-        if is_training and self._has_bags and step % TRACE_INTERVAL == 0:
+        if is_training and self._has_bags and self._interval and step % self._interval == 0:
             self._append(trainer, self._score_test_set(trainer.model))
             trainer.model.train()
 
@@ -131,7 +132,8 @@ def run_job(job, seed, options):
             paths, arguments["train"] = (arguments["train"], arguments.pop("dev")), f"{stem}.jsonl"
             write_json_lines(arguments["train"], chain(*map(read_json_lines, paths)))
         config, run = build_config(experiment.config, arguments, overrides), RunDirectory(stem)
-        config["trainer"]["callbacks"].append({"type": "test_trace", "path": str(trace_path)})
+        callback = {"type": "test_trace", "path": str(trace_path), "interval": options.interval}
+        config["trainer"]["callbacks"].append(callback)
         shutil.rmtree(run, ignore_errors=True)
         with (
             patch("allennlp.commands.train.archive_model"),
@@ -167,6 +169,9 @@ def main():
     parser.add_argument("jobs", nargs="+", help=f"variants: {', '.join(VARIANTS)}")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--typing-vectors")
+    parser.add_argument(
+        "--interval", type=int, default=0, help="on NYT10, also score every INTERVAL steps"
+    )
     options = parser.parse_args()
     configure_process()  # as `relabel train` does
     for job in options.jobs:

@@ -22,6 +22,7 @@ _SIMD_WIDTH = 32  # bfloat16 values in an AVX-512 register
 _INT8_ROWS_PER_THREAD = 512  # so that the activations stay in the cache
 
 _Function = Callable[[Tensor], Tensor]
+_Reduction = Callable[[Sequence[Tensor]], Tensor]
 
 
 def is_plain_bert(config: dict[str, Any]) -> bool:
@@ -60,13 +61,16 @@ class Bert(nn.Module):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embeddings.word_embeddings
 
-    def forward(self, inputs: Tensor, positions: Tensor, padding: Padding) -> list[Tensor]:
-        """From (subwords, dim) embeddings to the hidden states, each (subwords or more, dim).
+    def forward(
+        self, inputs: Tensor, positions: Tensor, padding: Padding, combine_layers: _Reduction
+    ) -> Tensor:
+        """From (subwords, dim) embeddings to (subwords or more, output_dim).
 
         positions: (subwords,), from 0 in each sequence.
+        combine_layers: maps the hidden states of all layers to the output, row by row.
         """
         if self.uses_int8(inputs.device):
-            return self._encode_in_int8(self.embeddings(inputs, positions), positions)
+            return self._encode_in_int8(inputs, positions, combine_layers)
         extra = (0, -len(inputs) % _ROW_MULTIPLE)
         positions = functional.pad(positions, extra)
         states = [self.embeddings(functional.pad(inputs, (0, 0, *extra)), positions)]
@@ -75,27 +79,30 @@ class Bert(nn.Module):
         for layer in self.encoder.layer:
             attend = partial(layer.attend_to_buckets, padding, masks, rows)
             states.append(layer(states[-1], attend, layer.list_dense_layers()))
-        return states
+        return combine_layers(states)
 
     @torch.no_grad()
     @torch.autocast("cpu", enabled=False)
-    def _encode_in_int8(self, inputs: Tensor, positions: Tensor) -> list[Tensor]:
+    def _encode_in_int8(
+        self, inputs: Tensor, positions: Tensor, combine_layers: _Reduction
+    ) -> Tensor:
         """Nothing is padded: quantization would amplify the rounding that padding changes."""
         if not self._int8_layers:
             self._int8_layers = [layer.quantize() for layer in self.encoder.layer]
         starts = (positions == 0).nonzero().squeeze(1)
         all_lengths = starts.diff(append=torch.tensor([len(inputs)])).tolist()
         max_rows = _INT8_ROWS_PER_THREAD * torch.get_num_threads()
-        outputs, end = [torch.empty_like(inputs) for _ in self._int8_layers], 0
+        outputs, end = [], 0
         for lengths in constrained_batches(all_lengths, max_rows, get_len=int, strict=False):
             rows = slice(end, end := end + sum(lengths))
-            states = inputs[rows]
-            for layer, (projection, *dense_layers), output in zip(
-                self.encoder.layer, self._int8_layers, outputs, strict=True
+            states = [self.embeddings(inputs[rows], positions[rows])]
+            for layer, (projection, *dense_layers) in zip(
+                self.encoder.layer, self._int8_layers, strict=True
             ):
                 attend = partial(layer.attend_to_sequences, projection, lengths)
-                output[rows] = states = layer(states, attend, dense_layers)
-        return [inputs, *outputs]
+                states.append(layer(states[-1], attend, dense_layers))
+            outputs.append(combine_layers(states))
+        return torch.cat(outputs)
 
 
 class _Embeddings(nn.Module):

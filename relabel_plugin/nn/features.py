@@ -70,9 +70,10 @@ class FeatureEncoder:
             words = self.embedder(inputs.words).float()
         hashed = words.new_zeros(len(hashes), self._hash_dim)
         hashed.scatter_add_(1, hashes // 2, 1.0 - 2 * (hashes % 2))
-        vectors = torch.cat([words, hashed], 1)
         means = [
-            functional.embedding_bag(rows, vectors, starts) for rows, starts in inputs.segments
+            functional.embedding_bag(rows, vectors, starts)
+            for rows, starts in inputs.segments
+            for vectors in (words, hashed)
         ]
         return torch.cat(means, 1)
 

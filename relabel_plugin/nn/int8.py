@@ -37,7 +37,7 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2).float()
         scales = _compute_scales(rows, _MAX_INPUT)
-        rows = torch.addcmul(self._input_offsets, rows, scales.reciprocal()).int().byte()
+        rows = torch.addcmul(self._input_offsets, rows, scales.reciprocal()).short().byte()
         outputs = torch.ops.onednn.qlinear_pointwise(
             *(rows, 1.0, 0),
             *(self._packed_weight, self._scales, self._weight_zero_points, self._correction),

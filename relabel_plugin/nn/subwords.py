@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from relabel_plugin.corpus.arrays import (
     IntArray,
@@ -23,7 +24,7 @@ from relabel_plugin.nn import transformer_hooks
 from relabel_plugin.nn.bert import Bert
 from relabel_plugin.nn.embedders import Embedder
 from relabel_plugin.nn.padding import Padding
-from relabel_plugin.nn.segments import Segments, to_device
+from relabel_plugin.nn.segments import to_device
 
 _MAX_SUBWORDS_PER_WORD = 16
 _MAX_STATE_RMS = 2.0
@@ -38,7 +39,7 @@ class SubwordInputs(NamedTuple):
     positions: Tensor  # (subwords,), from 0 in each sequence
     padding: Padding
     word_rows: Tensor  # the subwords that are not special tokens
-    words: Segments  # of `word_rows`
+    word_offsets: Tensor  # (tokens,), in `word_rows`
 
 
 class SubwordEmbedder(Embedder):
@@ -97,18 +98,17 @@ class SubwordEmbedder(Embedder):
             to_device(positions, device),
             Padding.from_lengths(lengths, device, call_cost, multiple),
             to_device(rows, device),
-            Segments.from_lengths(counts, device),
+            to_device(lengths_to_offsets(counts)[:-1], device),
         )
 
     def forward(self, inputs: SubwordInputs) -> Tensor:  # (tokens, output_dim)
-        embeddings, padding = self._embed_subwords(inputs), inputs.padding
+        embeddings, padding, rows = self._embed_subwords(inputs), inputs.padding, inputs.word_rows
         if isinstance(self.encoder, Bert):
-            states = self._combine_layers(self.encoder(embeddings, inputs.positions, padding))
-            states = states.index_select(0, inputs.word_rows)
+            states = self.encoder(embeddings, inputs.positions, padding, self._combine_layers)
         else:
             buckets = list(map(self._encode_bucket, padding.pad(embeddings), padding.masks))
-            states = padding.unpad(buckets, inputs.word_rows)
-        return inputs.words.mean(states.float())
+            states = padding.unpad(buckets, torch.arange(len(embeddings), device=rows.device))
+        return functional.embedding_bag(rows, states.float(), inputs.word_offsets)
 
     def _embed_subwords(self, inputs: SubwordInputs) -> Tensor:
         return self.encoder.get_input_embeddings()(inputs.input_ids)

@@ -21,12 +21,12 @@ def test_unpadded_encoding_equals_each_sequence_alone(model_type):
     bert.load_state_dict(encoder.state_dict(keep_vars=True), assign=True)
     positions = torch.cat([torch.arange(length) for length in lengths])
     padding = Padding.from_lengths(lengths, input_ids.device, call_cost=200, multiple=4)
-    layers = bert(bert.get_input_embeddings()(input_ids), positions, padding)
+    layers = bert(bert.get_input_embeddings()(input_ids), positions, padding, torch.stack)
     expected = [
         torch.cat(encoder(ids[None], output_hidden_states=True).hidden_states)
         for ids in input_ids.split(lengths.tolist())
     ]
-    actual = torch.stack(layers)[:, : len(input_ids)]
+    actual = layers[:, : len(input_ids)]
     assert is_plain_bert(config.to_dict())
     assert_same_with_gradients(actual, torch.cat(expected, 1), list(encoder.parameters()))
 
