@@ -35,7 +35,7 @@ VARIANTS = {
     "frozen": ({}, {"model.embedder.trainable": False}),
     "queries": ({}, {"model.selector.type": "relation_attention"}),
     "distant-dev": ({"dev_share": 0.1}, {}),
-    "narrow": ({}, {f"model.encoders.{index}.hidden_size": 64 for index in (0, 1)}),
+    "narrow": ({}, {f"model.encoders.{index}.hidden_size": 32 for index in (0, 1)}),
     "terminal-classes": ({}, {"ancestor_classes": False}),
     "train-on-dev": ({"dev_share": 0}, {}),  # appends the dev file to the training file
 }

@@ -87,7 +87,8 @@ class NoisePosterior:
         fit_batch, fit_weights = self._table[indices[rows]], 1 / link_sizes[rows]
         heads = FoldHeads(features.shape[1], class_count, settings)
         self._trainer = CrossValidationTrainer(heads, settings)
-        targets, spurious_rates = sample.candidates, torch.ones(class_count)
+        # On the candidates' total probability, a class that is never listed alone would vanish.
+        targets, spurious_rates = sample.candidate_weights, torch.ones(class_count)
         head_weights = link_sizes.rsqrt() / link_sizes.rsqrt().mean()
         for round_index in make_progress_bar(range(round_count), "Estimating", unit="round"):
             self._train_round(features, self._fold_ids[indices], targets, head_weights)

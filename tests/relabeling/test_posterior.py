@@ -22,7 +22,8 @@ def make_features(true_classes=TRUE_CLASSES):
 
 
 def start_relabeler(directory, labels, features, link_ids=None, classes=CLASSES, verified=()):
-    context = make_training_context([classes[i] for i in labels], classes, verified=verified)
+    candidates = [label if isinstance(label, str) else classes[label] for label in labels]
+    context = make_training_context(candidates, classes, verified=verified)
     link_ids, run = (
         np.arange(len(labels)) if link_ids is None else link_ids,
         RunDirectory(directory),
@@ -85,6 +86,13 @@ def test_posterior_keeps_verified_labels_and_rare_classes(tmp_path):
     labels[:3] = [4, 0, 0]
     relabeler = start_relabeler(tmp_path, labels, make_features(), classes="abcnz", verified=[1])
     assert relabeler.labels[:3].tolist() == [4, 0, 2]
+
+
+def test_posterior_keeps_class_that_is_only_listed_with_frequent_class(tmp_path):
+    true_classes = np.array([0] * 6 + [1, 2, 3, 3])[np.arange(1200) % 10]
+    labels = [("a", "ab", "c", "n")[index] for index in true_classes]
+    relabeler = start_relabeler(tmp_path, labels, make_features(true_classes))
+    assert (relabeler.labels.numpy()[true_classes == 1] == 1).mean() > 0.9
 
 
 def start_with_estimate(pred_probs, posterior, rate, **options):

@@ -67,5 +67,5 @@ local makeClustering(weight, walkLength) = {
   bbn_clsc: self.bbn + makeClustering(1.5, 12) { position_dim: 40 },
 
   // Add this to a corpus for NFETC as Xu and Barbosa ran it.
-  plain: { relabeler: 'none', relabelers+: { none: {} }, model+: { hierarchical_prediction: true } },
+  plain: { epochs: 20, relabeler: 'none', relabelers+: { none: {} }, model+: { hierarchical_prediction: true } },
 }

@@ -18,7 +18,11 @@ from relabel_plugin.nn.layers import TokenDropout, make_xavier_linear
 from relabel_plugin.nn.network import MIN_PROBABILITY, Network, Prediction
 from relabel_plugin.nn.registry import Factory
 from relabel_plugin.nn.segments import to_device
-from relabel_plugin.tasks.entity_typing.backoff import BACKOFF_THRESHOLDS, TypeTree
+from relabel_plugin.tasks.entity_typing.backoff import (
+    BACKOFF_THRESHOLDS,
+    DEFAULT_THRESHOLD,
+    TypeTree,
+)
 from relabel_plugin.tasks.entity_typing.encoders import MentionEncoder, Mlp
 from relabel_plugin.tasks.entity_typing.windows import (
     Windows,
@@ -47,7 +51,7 @@ class TypingNetwork(Network):
     left_context, right_context, max_length: the window of `encoders` around a mention, in tokens.
     mixed_prediction: on a CPU, predict in the training `precision`, which speeds up large LSTMs.
     backoff: predict the deepest type that holds a threshold of the probability, in place of the
-        most probable type. The threshold is 0.5 unless a dev set with correct labels selects it.
+        most probable type. A dev set with correct labels selects the threshold.
     share_sentences: embed each sentence once for all its mentions, without entity markers, and
         train on a sentence's mentions in one batch. It speeds up a contextual embedder.
     passage_sizes, neighbor_count: the window of the pooled features, and their near context.
@@ -104,7 +108,7 @@ class TypingNetwork(Network):
         self.register_buffer("hierarchy_matrix", matrix, persistent=False)
         self._tree = TypeTree(classes)
         self._thresholds = BACKOFF_THRESHOLDS if backoff and not self._tree.is_flat else (None,)
-        default_index = min(1, len(self._thresholds) - 1)
+        default_index = self._thresholds.index(DEFAULT_THRESHOLD) if self._thresholds[1:] else 0
         self.register_buffer("threshold_index", torch.tensor(default_index), persistent=backoff)
         self._hierarchical_prediction = hierarchical_prediction
         self._window_sizes = (left_context, right_context, max_length)
@@ -160,7 +164,8 @@ class TypingNetwork(Network):
     def select_types(self, prediction: Prediction) -> Tensor:
         """(mentions, thresholds): the predicted class at each backoff threshold."""
         scores = self._get_type_scores(prediction)
-        return torch.stack([self._tree.select_types(scores, t) for t in self._thresholds], 1)
+        merged = (self._tree.merge_subtypes(scores, threshold) for threshold in self._thresholds)
+        return torch.stack([values.argmax(1) for values in merged], 1)
 
     def _get_type_scores(self, prediction: Prediction) -> Tensor:
         return prediction.log_scores if self._hierarchical_prediction else prediction.log_probs
