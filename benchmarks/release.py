@@ -1,6 +1,6 @@
-"""Prediction beside an earlier release: `python benchmarks/release.py DATA OUT CHECKOUT [PROJECT]`.
+"""Prediction beside 0.2.0: `python benchmarks/release.py DATA OUT CHECKOUT [PROJECT ...]`.
 
-CHECKOUT is a checkout of 0.2.0, and PROJECT was built from DATA/extraction/wiki. The earlier
+CHECKOUT is a checkout of 0.2.0, and each PROJECT was built from DATA/extraction/wiki. That
 release trains its own models, in OUT. Times are CPU seconds of a command on one thread.
 """
 
@@ -12,6 +12,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from common import decompress_lines, print_row
 
 from relabel_plugin.runs.run_directory import RunDirectory
@@ -36,30 +37,36 @@ def train_once(checkout, task, run, corpus, *options):
     return run
 
 
-def compare_commands(title, earlier, current, path, out):
-    """Each of `earlier` and `current` runs a command on a file. The best round counts."""
-    rounds = [(earlier(path), current(path)) for _ in range(ROUND_COUNT)]
-    totals = list(map(min, zip(*rounds, strict=True)))
+def compare_commands(earlier, current_by_title, path, out):
+    """Each command takes a file and returns its CPU seconds. The best round counts."""
+    commands = [earlier, *current_by_title.values()]
+    totals = np.min([[command(path) for command in commands] for _ in range(ROUND_COUNT)], 0)
     small = decompress_lines(path, out / "small.jsonl", 1)
-    start_ups = [earlier(small), current(small)]
-    net = [total - start_up for total, start_up in zip(totals, start_ups, strict=True)]
-    print_row(title, *totals, totals[0] / totals[1], *start_ups, net[0] / net[1])
+    start_ups = np.array([command(small) for command in commands])
+    net = totals - start_ups
+    for index, title in enumerate(current_by_title, 1):
+        pair, ratios = [0, index], (totals[0] / totals[index], net[0] / net[index])
+        print_row(title, *totals[pair], ratios[0], *start_ups[pair], ratios[1])
 
 
 def compare_prediction(data, out, checkout):
     """Speed does not depend on how long a model was trained."""
+
+    def make_command(root, task, label, *options):
+        corpus = decompress_lines(data / CORPORA[task] / "dev.jsonl.gz", out / f"{task}.jsonl", 100)
+        run = train_once(root, task, out / f"{task}-{label}", corpus, "--set", "epochs=1", *options)
+        return partial(run_command, root, "predict", run)
+
     for task, name in CORPORA.items():
-        corpus = decompress_lines(data / name / "dev.jsonl.gz", out / f"{task}.jsonl", 100)
         path = decompress_lines(data / name / "train.jsonl.gz", out / "input.jsonl", RECORD_COUNT)
-        runs = {
-            root: train_once(root, task, out / f"{task}-{label}", corpus, "--set", "epochs=1")
-            for label, root in (("earlier", checkout), ("current", CURRENT))
+        current = {
+            task: make_command(CURRENT, task, "current"),
+            f"{task}, 3 layers": make_command(CURRENT, task, "3-layers", "--set", "layers=3"),
         }
-        commands = (partial(run_command, root, "predict", run) for root, run in runs.items())
-        compare_commands(f"predict, {task}", *commands, path, out)
+        compare_commands(make_command(checkout, task, "earlier"), current, path, out)
 
 
-def compare_extraction(data, out, checkout, project):
+def compare_extraction(data, out, checkout, projects):
     files, options = data / "extraction" / "wiki", []
     documents = files / "train_documents.jsonl.gz"
     text = decompress_lines(documents, out / "documents.jsonl", TRAINING_DOCUMENT_COUNT)
@@ -69,20 +76,20 @@ def compare_extraction(data, out, checkout, project):
             run_command(checkout, "align", task, *inputs, "--output", corpus)
         options += [f"--{task}", train_once(checkout, task, out / f"wiki-{task}", corpus)]
     earlier = partial(run_command, checkout, "extract", *options)
-    current = partial(run_command, CURRENT, "extract", "--project", project)
-    compare_commands("extract", earlier, current, files / "dev_documents.jsonl.gz", out)
+    current = {p.name: partial(run_command, CURRENT, "extract", "--project", p) for p in projects}
+    compare_commands(earlier, current, files / "dev_documents.jsonl.gz", out)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "out", "checkout"):
         parser.add_argument(name, type=lambda path: Path(path).resolve())
-    parser.add_argument("project", nargs="?", type=lambda path: Path(path).resolve())
+    parser.add_argument("projects", nargs="*", type=lambda path: Path(path).resolve())
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     print_row("Work", "Earlier", "Now", "Ratio", "Start-up: earlier", "Now", "Ratio without it")
-    if options.project:
-        compare_extraction(options.data, options.out, options.checkout, options.project)
+    if options.projects:
+        compare_extraction(options.data, options.out, options.checkout, options.projects)
     else:
         compare_prediction(options.data, options.out, options.checkout)
 

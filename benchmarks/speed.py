@@ -1,6 +1,7 @@
 """Speed beside the peers: `python benchmarks/speed.py DATA [--opennre DIR] [--nfetc DIR PYTHON]`.
 
 DATA is as for quality.py. A peer is a working checkout of your own. Run nothing else meanwhile.
+With `--papers CORPORA`, as for `relabel reproduce`, it times samples of NYT10 and BBN instead.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import zlib
 from itertools import accumulate
 from pathlib import Path
 
@@ -28,9 +30,13 @@ from relabel_plugin.corpus.lexicon import Lexicon
 from relabel_plugin.corpus.vectors import read_vectors
 from relabel_plugin.io.files import encode_json_line, read_json_lines, write_json_lines
 from relabel_plugin.tasks.entity_typing.formats import TypingParser
+from relabel_plugin.tasks.task import get_task
+from relabel_plugin.workflows.reproduce import list_experiments
 
 PEERS = Path(__file__).with_name("peers")
 MENTIONS_BY_UNITS = {180: 8192, 300: 6144, 1024: 2048}
+BBN_UNITS = 300
+NYT10_PAIR_INTERVAL = 40  # one entity pair in so many is sampled, with all its lines
 
 
 def run_peer(python, driver, *arguments):
@@ -69,17 +75,28 @@ def write_relation_files(source, directory, line_count=None):
     }
 
 
-def compare_with_opennre(data, checkout, work_directory):
-    for name in ("nyt", "trex"):
-        directory = work_directory / name
-        files = write_relation_files(data / "relations" / name, directory)
-        settings = {"train": files["train"], "dev": files["dev"], "vectors": data / VECTORS}
-        seconds, run = measure_plugin("nyt_att", directory, files["test"], **settings)
-        lexicon = Lexicon.load(run.embedder_directory / "lexicon.npz")
-        rows, path = lexicon.trainable_count, directory / "vectors.npz"  # the same size for both
-        np.savez(path, words=lexicon.words[: rows - 1], vectors=np.float32(lexicon.vectors[1:rows]))
-        peer = run_peer(sys.executable, "opennre_driver.py", checkout, *files.values(), path, 160)
-        print_comparison(f"PCNN-ATT on {name}", seconds, {"OpenNRE": peer})
+def write_nyt10_sample(paths, directory):
+    def is_sampled(record):
+        pair = f"{record['h']['id']} {record['t']['id']}"
+        has_entities = "pos" in record["h"] and "pos" in record["t"]
+        return has_entities and zlib.crc32(pair.encode()) % NYT10_PAIR_INTERVAL == 0
+
+    files = {split: directory / split for split in ("train", "dev", "test")}
+    for split in ("train", "test"):
+        records = get_task("relations").load_parser_class()().read_records(paths[split])
+        write_json_lines(files[split], filter(is_sampled, records))
+    decompress_lines(files["test"], files["dev"], 50)
+    return files
+
+
+def compare_with_opennre(name, files, vectors, checkout, directory):
+    settings = {"train": files["train"], "dev": files["dev"], "vectors": vectors}
+    seconds, run = measure_plugin("nyt_att", directory, files["test"], **settings)
+    lexicon = Lexicon.load(run.embedder_directory / "lexicon.npz")
+    rows, path = lexicon.trainable_count, directory / "vectors.npz"  # the same size for both
+    np.savez(path, words=lexicon.words[: rows - 1], vectors=np.float32(lexicon.vectors[1:rows]))
+    peer = run_peer(sys.executable, "opennre_driver.py", checkout, *files.values(), path, 160)
+    print_comparison(f"PCNN-ATT on {name}", seconds, {"OpenNRE": peer})
 
 
 def compare_with_opennre_bert(data, checkout, work_directory):
@@ -116,7 +133,7 @@ def make_padded_arrays(path, dim):
     return arrays | {"vectors": np.random.randn(len(sentences.words) + 2, dim).astype(np.float32)}
 
 
-def compare_with_nfetc(data, checkout, python, work_directory):
+def compare_with_nfetc(data, corpus_path, all_units, checkout, python, work_directory):
     import torch
     from peers import plain_allennlp
 
@@ -125,9 +142,10 @@ def compare_with_nfetc(data, checkout, python, work_directory):
         f"{w} {' '.join(map(str, v.tolist() * 6))}\n" for w, v in zip(words, vectors, strict=True)
     )
     (work_directory / "wide").write_text("".join(wide))  # 300 wide, as in the paper
-    records = list(read_json_lines(data / "typing/fewnerd/train.jsonl.gz"))
-    dev = decompress_lines(data / "typing/fewnerd/dev.jsonl.gz", work_directory / "dev", 10)
-    for units, size in MENTIONS_BY_UNITS.items():
+    records = list(read_json_lines(corpus_path))
+    dev = decompress_lines(corpus_path, work_directory / "dev", 10)
+    for units in all_units:
+        size = MENTIONS_BY_UNITS[units]
         totals = accumulate(len(record["mentions"]) for record in records)
         part = work_directory / f"part-{units}"
         write_json_lines(part, records[: sum(total <= size for total in totals)])
@@ -150,18 +168,40 @@ def compare_with_nfetc(data, checkout, python, work_directory):
         print_comparison(f"NFETC, {units} units, {size:,} mentions", seconds, peers)
 
 
+def compare_on_small_sets(options, directory):
+    data = options.data
+    if options.opennre:
+        for name in ("nyt", "trex"):
+            files = write_relation_files(data / "relations" / name, directory / name)
+            compare_with_opennre(name, files, data / VECTORS, options.opennre, directory / name)
+        compare_with_opennre_bert(data, options.opennre, directory)
+    if options.nfetc:
+        corpus_path = data / "typing/fewnerd/train.jsonl.gz"
+        compare_with_nfetc(data, corpus_path, MENTIONS_BY_UNITS, *options.nfetc, directory)
+
+
+def compare_on_paper_corpora(options, directory):
+    def find_paths(config):
+        return list_experiments(options.papers, [config], options.data / VECTORS, {})[0].arguments
+
+    if options.opennre:
+        files = write_nyt10_sample(paths := find_paths("nyt_att"), directory)
+        compare_with_opennre("NYT10", files, paths["vectors"], options.opennre, directory)
+    if options.nfetc:
+        corpus_path = find_paths("bbn_nfetc")["train"]
+        compare_with_nfetc(options.data, corpus_path, [BBN_UNITS], *options.nfetc, directory)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--opennre", metavar="DIR")
     parser.add_argument("--nfetc", nargs=2, metavar=("DIR", "PYTHON"))
+    parser.add_argument("--papers", type=Path, metavar="CORPORA")
     options = parser.parse_args()
+    compare = compare_on_paper_corpora if options.papers else compare_on_small_sets
     with tempfile.TemporaryDirectory() as directory:
-        if options.opennre:
-            compare_with_opennre(options.data, options.opennre, Path(directory))
-            compare_with_opennre_bert(options.data, options.opennre, Path(directory))
-        if options.nfetc:
-            compare_with_nfetc(options.data, *options.nfetc, Path(directory))
+        compare(options, Path(directory))
 
 
 if __name__ == "__main__":

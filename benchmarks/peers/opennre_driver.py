@@ -7,6 +7,7 @@ import json
 import sys
 import tempfile
 import time
+from collections import defaultdict
 
 import numpy as np
 
@@ -36,6 +37,7 @@ with tempfile.NamedTemporaryFile() as checkpoint:
     run = opennre.framework.BagRE(
         model, train, dev, None, checkpoint.name, int(batch_size), 1, 1e-3, 0, "adam"
     )
+    run.val_loader.dataset.eval = lambda scores: defaultdict(float)  # they fail on a small file
     start = time.perf_counter()
     run.train_model()
     trained = time.perf_counter()
