@@ -46,7 +46,7 @@ def test_sentence_is_embedded_once_and_mentions_stay_independent(tmp_path, tiny_
     batches = []
     network.embedder.register_forward_pre_hook(lambda _, inputs: batches.extend(inputs))
     together = network.predict(corpus, np.arange(6)).log_probs
-    assert batches[0].words.count == 9 + 20
+    assert len(batches[0].word_offsets) == 9 + 20
     alone = [network.predict(corpus, np.array([index])).log_probs for index in range(6)]
     torch.testing.assert_close(together, torch.cat(alone))
 
