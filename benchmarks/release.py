@@ -52,18 +52,20 @@ def compare_commands(earlier, current_by_title, path, out):
 def compare_prediction(data, out, checkout):
     """Speed does not depend on how long a model was trained."""
 
-    def make_command(root, task, label, *options):
-        corpus = decompress_lines(data / CORPORA[task] / "dev.jsonl.gz", out / f"{task}.jsonl", 100)
+    def make_command(task, corpus, root, label, *options):
         run = train_once(root, task, out / f"{task}-{label}", corpus, "--set", "epochs=1", *options)
         return partial(run_command, root, "predict", run)
 
     for task, name in CORPORA.items():
+        corpus = decompress_lines(data / name / "dev.jsonl.gz", out / f"{task}.jsonl", 100)
         path = decompress_lines(data / name / "train.jsonl.gz", out / "input.jsonl", RECORD_COUNT)
         current = {
-            task: make_command(CURRENT, task, "current"),
-            f"{task}, 3 layers": make_command(CURRENT, task, "3-layers", "--set", "layers=3"),
+            task: make_command(task, corpus, CURRENT, "current"),
+            f"{task}, 3 layers": make_command(
+                task, corpus, CURRENT, "3-layers", "--set", "layers=3"
+            ),
         }
-        compare_commands(make_command(checkout, task, "earlier"), current, path, out)
+        compare_commands(make_command(task, corpus, checkout, "earlier"), current, path, out)
 
 
 def compare_extraction(data, out, checkout, projects):

@@ -102,13 +102,13 @@ class SubwordEmbedder(Embedder):
         )
 
     def forward(self, inputs: SubwordInputs) -> Tensor:  # (tokens, output_dim)
-        embeddings, padding, rows = self._embed_subwords(inputs), inputs.padding, inputs.word_rows
+        embeddings, padding = self._embed_subwords(inputs), inputs.padding
         if isinstance(self.encoder, Bert):
             states = self.encoder(embeddings, inputs.positions, padding, self._combine_layers)
         else:
             buckets = list(map(self._encode_bucket, padding.pad(embeddings), padding.masks))
-            states = padding.unpad(buckets, torch.arange(len(embeddings), device=rows.device))
-        return functional.embedding_bag(rows, states.float(), inputs.word_offsets)
+            states = padding.unpad(buckets)
+        return functional.embedding_bag(inputs.word_rows, states.float(), inputs.word_offsets)
 
     def _embed_subwords(self, inputs: SubwordInputs) -> Tensor:
         return self.encoder.get_input_embeddings()(inputs.input_ids)

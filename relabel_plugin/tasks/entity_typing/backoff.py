@@ -31,6 +31,8 @@ class TypeTree:
     def __init__(self, classes: Sequence[str]) -> None:
         # [i, j] is 1 if class j is class i or one of its descendants.
         self._subtrees = torch.from_numpy(build_hierarchy_matrix(classes, 1.0))
+        self._depths = depths = self._subtrees.sum(0) - 1
+        self._parents = (self._subtrees * (depths.unsqueeze(1) == depths - 1)).argmax(0)
         self.is_flat = bool(self._subtrees.sum() == len(classes))
 
     def merge_subtypes(self, log_probs: Tensor, threshold: Threshold | None) -> Tensor:
@@ -46,9 +48,9 @@ class TypeTree:
 
     def _select_types(self, log_probs: Tensor, threshold: Threshold) -> Tensor:
         """(mentions,): from the heaviest root, descend while a child exceeds `threshold`."""
-        subtrees = self._subtrees
-        masses, depths = log_probs.exp() @ subtrees.T, subtrees.sum(0) - 1
-        parents = (subtrees * (depths.unsqueeze(1) == depths - 1)).argmax(0)
+        subtrees, device = self._subtrees, log_probs.device
+        depths, parents = self._depths.to(device), self._parents.to(device)
+        masses = log_probs.exp() @ subtrees.T
         limits = threshold.value * (masses[:, parents] if threshold.is_relative else 1)
         roots = (masses * (depths == 0)).argmax(1, keepdim=True)
         is_rejected = ((masses <= limits) | (depths == 0)).scatter(1, roots, False)
