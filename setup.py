@@ -18,6 +18,7 @@ BASE_REQUIREMENTS = [
     "regex>=2024.4",
     "scipy>=1.13",
     "spacy>=3.8,<4",
+    "tokenizers>=0.21",
     "tomlkit>=0.13",
     "torch>=2.7",
     "tqdm>=4.66",

@@ -2,12 +2,13 @@
 
 import tarfile
 import tempfile
-import zlib
 from collections.abc import Iterable
 from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import PathLike
@@ -17,8 +18,9 @@ from relabel_plugin.runs.run_directory import RunDirectory, find_archive
 from relabel_plugin.tasks.predictor import Predictor
 from relabel_plugin.tasks.task import TASKS
 
+_BUFFER_SIZE = 1 << 20
 _CORRUPT_ARCHIVE_ERRORS = (
-    *(tarfile.TarError, zlib.error, EOFError, OSError),
+    *(tarfile.TarError, IsalError, EOFError, OSError),
     *(ValueError, KeyError, TypeError, AttributeError, RuntimeError),
 )
 
@@ -36,7 +38,10 @@ def load(
     import_plugins(include_package)
     with tempfile.TemporaryDirectory() as directory:
         try:
-            with tarfile.open(archive_path, "r|gz") as archive:
+            with (
+                igzip.open(archive_path) as stream,
+                tarfile.TarFile(fileobj=stream, copybufsize=_BUFFER_SIZE) as archive,
+            ):
                 archive.extractall(directory, filter=_filter_member)
             network = _load_network(run := RunDirectory(directory))
             reader_options = _read_label_options(run)

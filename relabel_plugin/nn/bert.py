@@ -19,7 +19,8 @@ from relabel_plugin.nn.padding import Padding
 
 _ROW_MULTIPLE = 32  # so that shapes recur: oneDNN compiles and caches a kernel for each
 _SIMD_WIDTH = 32  # bfloat16 values in an AVX-512 register
-_INT8_ROWS_PER_THREAD = 512  # so that the activations stay in the cache
+_INT8_ROWS_PER_THREAD = 1024  # so that the activations stay in the cache
+_MIN_FUSED_ATTENTION_LENGTH = 96  # on a shorter sequence, plain products are faster
 
 _Function = Callable[[Tensor], Tensor]
 _Reduction = Callable[[Sequence[Tensor]], Tensor]
@@ -44,7 +45,7 @@ class Bert(nn.Module):
         layers = nn.ModuleList(_Layer(self.config) for _ in range(self.config.num_hidden_layers))
         self.encoder: Any = nn.ModuleDict({"layer": layers})
         self.allows_int8 = False  # set only while the weights do not change
-        self._int8_layers: list[list[Int8Linear]] = []
+        self._int8_layers: list[list[_Function]] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_int8_layers": []}  # packed weights cannot be pickled
@@ -126,9 +127,9 @@ class _Layer(nn.Module):
     def __init__(self, config: SimpleNamespace) -> None:
         super().__init__()
         dim, inner_dim = config.hidden_size, config.intermediate_size
-        projections = nn.ModuleDict({key: nn.Linear(dim, dim) for key in ("query", "key", "value")})
+        projections = nn.ModuleDict({key: _Linear(dim, dim) for key in ("query", "key", "value")})
         self.attention: Any = nn.ModuleDict({"self": projections, "output": _Output(dim, config)})
-        self.intermediate = nn.ModuleDict({"dense": nn.Linear(dim, inner_dim)})
+        self.intermediate = nn.ModuleDict({"dense": _Linear(dim, inner_dim)})
         self.output = _Output(inner_dim, config)
         self.dropout = Dropout(config.attention_probs_dropout_prob)
         self._head_count = config.num_attention_heads
@@ -139,25 +140,28 @@ class _Layer(nn.Module):
         """`dense_layers` are those of `list_dense_layers`, or their quantized copies."""
         merge_heads, expand, contract = dense_layers
         states = self.attention["output"](merge_heads(attend(states)), states)
-        return self.output(contract(functional.gelu(expand(states))), states)
+        return self.output(contract(_apply_gelu(expand(states))), states)
 
     def list_dense_layers(self) -> list[Any]:
         return [self.attention["output"].dense, self.intermediate["dense"], self.output.dense]
 
-    def quantize(self) -> list[Int8Linear]:
+    def quantize(self) -> list[_Function]:
         """The projection to queries, keys and values, and then the dense layers."""
         projection = Int8Linear(list(self.attention["self"].values()))
-        return [projection, *(Int8Linear([layer]) for layer in self.list_dense_layers())]
+        merge_heads, expand, contract = (Int8Linear([x]) for x in self.list_dense_layers())
+        return [
+            projection,
+            partial(merge_heads, inplace=True),
+            expand,
+            partial(contract, inplace=True),
+        ]
 
     def attend_to_sequences(
         self, projection: _Function, lengths: Sequence[int], states: Tensor
     ) -> Tensor:
-        inputs = projection(states).view(1, len(states), 3, self._head_count, -1)
-        outputs = [  # each (1, heads, steps, head_dim)
-            functional.scaled_dot_product_attention(*sequence)
-            for sequence in inputs.permute(2, 0, 3, 1, 4).split(lengths, 3)
-        ]
-        return torch.cat([output.transpose(1, 2) for output in outputs], 1).view_as(states)
+        inputs = projection(states).view(len(states), 3, self._head_count, -1)
+        sequences = inputs.permute(1, 2, 0, 3).split(lengths, 2)
+        return torch.cat([_attend_to_sequence(x).transpose(0, 1) for x in sequences]).flatten(1)
 
     def attend_to_buckets(
         self, padding: Padding, masks: list[Tensor], row_indices: Tensor, states: Tensor
@@ -184,9 +188,28 @@ class _Layer(nn.Module):
 class _Output(nn.Module):
     def __init__(self, input_dim: int, config: SimpleNamespace) -> None:
         super().__init__()
-        self.dense = nn.Linear(input_dim, config.hidden_size)
+        self.dense = _Linear(input_dim, config.hidden_size)
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = Dropout(config.hidden_dropout_prob)
 
     def forward(self, dense_outputs: Tensor, residual: Tensor) -> Tensor:
-        return self.LayerNorm(self.dropout(dense_outputs) + residual)
+        outputs = self.dropout(dense_outputs)
+        is_reusable = not outputs.requires_grad and outputs.dtype == residual.dtype
+        return self.LayerNorm(outputs.add_(residual) if is_reusable else outputs + residual)
+
+
+class _Linear(nn.Linear):
+    def reset_parameters(self) -> None:
+        """The weights are loaded afterwards."""
+
+
+def _apply_gelu(inputs: Tensor) -> Tensor:
+    return functional.gelu(inputs) if inputs.requires_grad else torch.ops.aten.gelu_(inputs)
+
+
+def _attend_to_sequence(inputs: Tensor) -> Tensor:
+    """From (3, heads, steps, head_dim) queries, keys and values to (heads, steps, head_dim)."""
+    if inputs.shape[2] >= _MIN_FUSED_ATTENTION_LENGTH:
+        return functional.scaled_dot_product_attention(*inputs.unsqueeze(1))[0]
+    query, key, value = inputs
+    return torch.bmm(torch.bmm(query, key.mT).mul_(query.shape[2] ** -0.5).softmax(2), value)

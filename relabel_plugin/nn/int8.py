@@ -8,6 +8,7 @@ from torch import Tensor, nn
 MIN_INT8_DIM = 256  # in a narrower network, quantizing the inputs costs more than it saves
 _MAX_WEIGHT = 63  # without VNNI, the kernel adds pairs of products in 16 bits
 _MAX_INPUT, _ZERO_POINT = 127, 128  # the kernel for signed inputs is not optimized
+_ROUNDING_OFFSET = 2**23  # a float32 sum with it has the other term, rounded, in its low bits
 
 
 def has_int8(device: torch.device) -> bool:
@@ -32,14 +33,16 @@ class Int8Linear(nn.Module):
         self._weight_zero_points = torch.zeros(len(weight), dtype=torch.int64)
         # Subtracting the zero point through the bias is faster than passing it to the kernel.
         self._correction = -_ZERO_POINT * weight.sum(1) * self._scales
-        self._input_offsets = torch.full(weight.shape[1:], _ZERO_POINT + 0.5)  # the cast truncates
+        self._input_offsets = torch.full(weight.shape[1:], float(_ROUNDING_OFFSET + _ZERO_POINT))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, inplace: bool = False) -> Tensor:
+        """inplace: overwrite `inputs`, which keeps a wide layer's activations in the cache."""
         rows = inputs.flatten(0, -2).float()
         scales = _compute_scales(rows, _MAX_INPUT)
-        rows = torch.addcmul(self._input_offsets, rows, scales.reciprocal()).short().byte()
+        buffer = rows if inplace else None
+        rows = torch.addcmul(self._input_offsets, rows, scales.reciprocal(), out=buffer)
         outputs = torch.ops.onednn.qlinear_pointwise(
-            *(rows, 1.0, 0),
+            *(rows.view(torch.int32).byte(), 1.0, 0),
             *(self._packed_weight, self._scales, self._weight_zero_points, self._correction),
             *(1.0, 0, torch.float32),
             *("none", [], ""),  # no fused activation

@@ -9,10 +9,10 @@ import torch
 from relabel_plugin.errors import InputError
 from relabel_plugin.io.files import read_json, write_json
 from relabel_plugin.nn.bert import Bert, is_plain_bert
+from relabel_plugin.nn.stored_tokenizer import StoredTokenizer
 
 logger = logging.getLogger(__name__)
 
-_TOKENIZER_KEYS = {"unk_token", "mask_token", "model_max_length"}
 ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CASED_ENGLISH_MODEL = "distilbert/distilroberta-base"
@@ -49,7 +49,7 @@ def load_encoder(
     if name is None and (directory / "tokenizer.json").exists():
         stored_config = read_json(directory / "config.json")
         if is_plain_bert(stored_config):
-            return Bert(stored_config), _load_stored_tokenizer(directory)
+            return Bert(stored_config), StoredTokenizer(directory)
     source, revision = name or directory, _PINNED_REVISIONS.get(name or "")
     try:
         encoder, tokenizer = _load_from_source(source, revision, has_weights=name is not None)
@@ -113,16 +113,6 @@ def _describe_lfs_pointers(directory: Path) -> str | None:
     files = (path for path in directory.glob("*") if path.is_file() and path.stat().st_size < 1024)
     names = sorted(path.name for path in files if path.read_bytes().startswith(_LFS_POINTER_PREFIX))
     return f"{', '.join(names)}: only a Git LFS pointer; run `git lfs pull`." if names else None
-
-
-def _load_stored_tokenizer(directory: Path) -> Any:
-    """Without `AutoTokenizer`, which imports the modelling code."""
-    from transformers import PreTrainedTokenizerFast
-
-    config = read_json(directory / "tokenizer_config.json")
-    options = {key: config[key] for key in _TOKENIZER_KEYS & config.keys()}
-    path = str(directory / "tokenizer.json")
-    return PreTrainedTokenizerFast(tokenizer_file=path, add_prefix_space=True, **options)
 
 
 def _check_tokenizer_class(source: str | Path, config: Any) -> None:

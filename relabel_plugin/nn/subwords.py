@@ -56,10 +56,10 @@ class SubwordEmbedder(Embedder):
             hook()
         self.tokenizer = tokenizer
         self._unknown_id = tokenizer.unk_token_id or 0
-        probe = tokenizer("a", return_special_tokens_mask=True)
+        probe = tokenizer([["a"]], is_split_into_words=True, return_special_tokens_mask=True)
         content = np.flatnonzero(np.equal(probe["special_tokens_mask"], 0))
-        self._prefix = np.array(probe["input_ids"][: content[0]], np.int64)
-        self._suffix = np.array(probe["input_ids"][content[-1] + 1 :], np.int64)
+        self._prefix = np.array(probe["input_ids"][0][: content[0]], np.int64)
+        self._suffix = np.array(probe["input_ids"][0][content[-1] + 1 :], np.int64)
         # RoBERTa reserves its first two positions.
         limit = min(tokenizer.model_max_length, encoder.config.max_position_embeddings - 2)
         check_range("max_length", max_length, 2 * _MAX_SUBWORDS_PER_WORD)
@@ -139,10 +139,9 @@ class SubwordEmbedder(Embedder):
                 [[word] for word in sentences.words],
                 is_split_into_words=True,
                 add_special_tokens=False,
-                truncation=True,
-                max_length=_MAX_SUBWORDS_PER_WORD,
-            )
-            words = [ids or [self._unknown_id] for ids in encoded["input_ids"]]
+                verbose=False,  # a long word is truncated below
+            )["input_ids"]
+            words = [ids[:_MAX_SUBWORDS_PER_WORD] or [self._unknown_id] for ids in encoded]
             offsets = lengths_to_offsets(np.array([len(ids) for ids in words]))
             self._subword_cache[sentences] = np.fromiter(chain(*words), np.int64), offsets
         return self._subword_cache[sentences]
