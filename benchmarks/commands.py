@@ -1,6 +1,6 @@
 """The commands, on a sample and on a real corpus: `python benchmarks/commands.py DATA [PART ...]`.
 
-DATA is as for quality.py, with ner/conll. Run nothing else meanwhile.
+DATA is as for quality.py, with ner/conll and extraction/wiki. Run nothing else meanwhile.
 """
 
 import argparse
@@ -71,6 +71,32 @@ def measure_commands(data, directory):
             print_row(task, command, *small, *large)
 
 
+def measure_project_commands(kb, documents, test, project):
+    """Cells by command. No model is pretrained, so that the encoders hide no other cost."""
+    inputs = "--kb", kb, "--text", documents, "--pretrained", "none"
+    yield "build", measure_command("build", project, *inputs)
+    yield "build, unchanged", measure_command("build", project)
+    review = relabel_plugin.open_review(project)
+    for item in review.get_next_items(25):
+        review.add_decision(item, item["label"])
+    yield "build, after decisions", measure_command("build", project)
+    yield "export", measure_command("export", project, "--output", project / "export.csv")
+    yield "extract", measure_command("extract", "--project", project, documents)
+    yield "evaluate", measure_command("evaluate", project, test)
+
+
+def measure_projects(data, directory):
+    sample, wiki = FIXTURES / "project", data / "extraction/wiki"
+    small_files = sample / "kb.csv", sample / "documents.jsonl", sample / "test_true.jsonl"
+    large_files = wiki / "kb.csv", wiki / "train_documents.jsonl.gz", wiki / "test_true.jsonl.gz"
+    for (command, small), (_, large) in zip(
+        measure_project_commands(*small_files, directory / "sample"),
+        measure_project_commands(*large_files, directory / "wiki"),
+        strict=True,
+    ):
+        print_row("project", command, *small, *large)
+
+
 def measure_prediction(data, directory):
     """The command against the functions. Speed does not depend on how long a model was trained."""
     embedders = {"default": {}, "vectors": {"vectors": data / VECTORS}}
@@ -108,7 +134,12 @@ def measure_start_up(*_):
         print_row(f"start-up, {name}", min(values), min(values) / min(seconds["import torch"]))
 
 
-PARTS = {"commands": measure_commands, "predict": measure_prediction, "start-up": measure_start_up}
+PARTS = {
+    "commands": measure_commands,
+    "project": measure_projects,
+    "predict": measure_prediction,
+    "start-up": measure_start_up,
+}
 
 
 def main():

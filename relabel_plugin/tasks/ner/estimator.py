@@ -1,8 +1,12 @@
 """Proposing the spans that may be entities, and estimating the true class of each."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from relabel_plugin.corpus.arrays import IntArray, encode_label_sets
 from relabel_plugin.io.disk_array import DiskArray
@@ -17,6 +21,7 @@ from relabel_plugin.relabeling.estimator import LabelEstimator
 from relabel_plugin.relabeling.reviewed_labels import ReviewedLabels
 from relabel_plugin.runs.example_arrays import OUTSIDE
 from relabel_plugin.tasks.ner import ranges as span_ranges
+from relabel_plugin.tasks.ner.collocations import compute_cohesion
 from relabel_plugin.tasks.ner.common_words import trim_common_words
 from relabel_plugin.tasks.ner.corpus import SpanCorpus
 from relabel_plugin.tasks.ner.encoders import Spans, SpanScorer, collate_spans
@@ -33,6 +38,12 @@ _SPANS_PER_CHUNK = 8192
 _BOUNDARY_DIM = 40  # of a token at or beside a span's boundary, in the span's embedding
 
 
+class _ScoredSpans(NamedTuple):
+    corpus: SpanCorpus  # its examples are the given and the proposed spans
+    logits: Tensor  # (spans, classes): out-of-fold log odds against O
+    posterior: Tensor  # (spans, classes)
+
+
 class _SpanHeads(SpanScorer):
     def forward(self, inputs: tuple[Tensor, Spans]) -> Tensor:
         with make_autocast("auto", inputs[0].device):
@@ -43,7 +54,7 @@ class SpanEstimator(LabelEstimator):
     """Trains a `SpanScorer` per fold on the mentions, against randomly sampled spans.
 
     An unmarked entity is rarely sampled, so the heads seldom learn it as a negative (Li et al.
-    2021). Their scores are therefore not calibrated. They train for one round, on all mentions.
+    2021). Their scores are therefore not calibrated.
     """
 
     SETTINGS_CLASS = SpanSettings
@@ -57,18 +68,15 @@ class SpanEstimator(LabelEstimator):
         self._corpus, self._outside_index = corpus, self.network.classes.index(OUTSIDE)
         given = self._read_given_mentions()
         given = add_tagged_mentions(given, corpus, self.network.classes, settings)
-        self._train_heads(given)
-        corpus = corpus.add_ranges(
-            np.vstack([given.ranges, *self._propose_ranges()])
-        ).sort_examples()
-        logits, name_ids = self._predict_logits(corpus.ranges), corpus.get_name_ids()
-        pooled = _pool_by_name(logits.clone(), name_ids, settings.logit_pooling_weight)
+        self._train_heads(given.ranges, given.candidates)
         is_informative = not self._has_random_labels(given)
-        posterior = logits.softmax(1)
-        if is_informative:
-            posterior = compute_posterior(
-                corpus.ranges, pooled, given, self._outside_index, settings
-            )
+        spans = self._score_spans(given, settings)
+        if not is_informative:
+            spans = spans._replace(posterior=spans.logits.softmax(1))
+        elif round_count > 1 and settings.self_training:
+            spans = self._self_train(spans, given)
+        corpus, logits, posterior = spans
+        name_ids = corpus.get_name_ids()
         texts = torch.cat(list(map(self._embed_spans, _split_ranges(corpus.ranges))))
         texts = _pool_by_name(texts.div_(texts.std()), name_ids, settings.embedding_pooling_weight)
         entity_probs = 1 - posterior[:, self._outside_index]
@@ -102,7 +110,33 @@ class SpanEstimator(LabelEstimator):
         masks = candidates[is_kept], is_fixed[is_kept], is_rare_class
         return GivenMentions(ranges[is_kept], *map(torch.from_numpy, masks))
 
-    def _train_heads(self, given: GivenMentions) -> None:
+    def _score_spans(self, given: GivenMentions, settings: SpanSettings) -> _ScoredSpans:
+        ranges = np.vstack([given.ranges, *self._propose_ranges()])
+        corpus = self._corpus.add_ranges(ranges).sort_examples()
+        logits = self._predict_logits(corpus.ranges)
+        scores = _pool_by_name(logits.clone(), corpus.get_name_ids(), settings.logit_pooling_weight)
+        cohesion = (compute_cohesion(corpus.sentences) - settings.min_cohesion).clip(min=0)
+        penalties = settings.cohesion_penalty * cohesion[corpus.ranges].sum(1, keepdims=True)
+        scores -= torch.from_numpy(penalties)
+        posterior = compute_posterior(corpus.ranges, scores, given, self._outside_index, settings)
+        return _ScoredSpans(corpus, logits, posterior)
+
+    def _self_train(self, spans: _ScoredSpans, given: GivenMentions) -> _ScoredSpans:
+        """New heads learn the entities of the posterior, and so need none of its offsets."""
+        labels = spans.posterior.argmax(1)
+        if not (is_entity := labels != self._outside_index).any():
+            return spans
+        candidates = functional.one_hot(labels[is_entity], spans.posterior.shape[1]).bool()
+        self._train_heads(spans.corpus.ranges[is_entity.numpy()], candidates)
+        settings = replace(
+            self.settings,
+            max_multiword_offset=0.0,
+            class_bias_scale=0.0,
+            unmarked_penalty=self.settings.self_training_unmarked_penalty,
+        )
+        return self._score_spans(given, settings)
+
+    def _train_heads(self, mentions: IntArray, candidates: Tensor) -> None:
         network, settings, sentences = self.network, self.settings, self._corpus.sentences
         block_size = min(
             settings.block_size, len(sentences.lengths) // (4 * settings.fold_count) + 1
@@ -111,7 +145,7 @@ class SpanEstimator(LabelEstimator):
         sizes = network.features.dim, settings.hidden_size, len(network.classes)
         heads = _SpanHeads(*sizes, self._outside_index, settings.input_dropout, settings.fold_count)
         self._trainer = CrossValidationTrainer(heads.to(network.device), settings)
-        mention_count, token_count = len(given.ranges), len(sentences.word_ids)
+        mention_count, token_count = len(mentions), len(sentences.word_ids)
         fraction = mention_count / (mention_count + settings.negatives_per_token * token_count)
         positive_count = round(
             settings.batch_size * np.clip(fraction, settings.min_positive_fraction, 0.5)
@@ -119,7 +153,7 @@ class SpanEstimator(LabelEstimator):
         step_count = settings.epoch_count * mention_count // positive_count
         step_count = min(max(step_count, settings.min_steps), settings.max_steps)
 
-        rng, keys = make_host_rng(), np.sort(span_ranges.encode_ranges(given.ranges))
+        rng, keys = make_host_rng(), np.sort(span_ranges.encode_ranges(mentions))
         epoch_count = step_count * positive_count // mention_count + 1
         order = np.concatenate([rng.permutation(mention_count) for _ in range(epoch_count)])
         outside = torch.arange(len(network.classes)) == self._outside_index
@@ -128,8 +162,8 @@ class SpanEstimator(LabelEstimator):
             starts = rng.integers(token_count, size=settings.batch_size - positive_count)
             sampled = span_ranges.sample_ranges(sentences, starts, int(network.max_length), rng)
             sampled = sampled[~span_ranges.match_ranges(sampled, keys)]
-            ranges = np.vstack([given.ranges[indices], sampled])
-            targets = torch.cat([given.candidates[indices], outside.expand(len(sampled), -1)])
+            ranges = np.vstack([mentions[indices], sampled])
+            targets = torch.cat([candidates[indices], outside.expand(len(sampled), -1)])
             inputs, fold_ids = self._collate_ranges(ranges), self._get_fold_ids(ranges)
             self._trainer.take_step(inputs, fold_ids, targets.to(network.device))
 

@@ -33,6 +33,11 @@ class SpanSettings(CrossValidationSettings):
     embedding_pooling_weight: float = 0.8
     span_feature_weight: float = 6.0  # in an embedding, relative to the text's deviation
 
+    cohesion_penalty: float = 0.0  # for a span that ends between two associated words
+    min_cohesion: float = 0.25
+    self_training: bool = False  # a second round, on the entities of the first
+    self_training_unmarked_penalty: float = 2.0
+
     initial_multiword_offset: float = 1.5
     max_multiword_offset: float = 2.5
     other_type_penalty: float = 1.0  # Eq. 1

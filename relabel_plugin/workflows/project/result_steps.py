@@ -78,7 +78,7 @@ def learn_from_decisions(context: BuildContext, records_digest: str) -> str:
     records_path, embeddings_path = map(
         context.runner.locate_output, (project.records_path, project.embeddings_path)
     )
-    trained_until = _read_row_usage(context).trained_until
+    trained_time = _read_row_usage(context).latest_decision_time
 
     def write_rescorer(path: Path) -> None:
         time, runs = Rescorer.load(project.rescorer_path).trained_until, project.get_runs().values()
@@ -87,10 +87,10 @@ def learn_from_decisions(context: BuildContext, records_digest: str) -> str:
             time = _read_latest_time(project.review_path)  # people may review during a build
             context.notify("  The new models need a new random sample to estimate their precision")
         fit_rescorer(decisions, records_path, embeddings_path, time).save(path)
-        if decisions.latest_time != trained_until:
+        if decisions.latest_time != trained_time:
             context.notify("  They adjust the scores; --retrain also trains the networks on them")
 
-    inputs = {"records": records_digest, "decisions": [decisions.compute_digest(), trained_until]}
+    inputs = {"records": records_digest, "decisions": [decisions.compute_digest(), trained_time]}
     return context.runner.run_step(
         "Learning from the decisions",
         inputs | {"schema": context.config.schema},

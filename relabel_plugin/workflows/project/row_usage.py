@@ -19,7 +19,7 @@ class RowUsage(msgspec.Struct):
     trained: list[Row] = []
     withheld: list[Row] = []
     excluded: list[Row] = []  # by the schema's argument types
-    trained_until: str | None = None  # the time of the latest decision in the training records
+    latest_decision_time: str | None = None  # among the decisions in the training records
 
 
 def list_rows(

@@ -93,7 +93,7 @@ def train_facts(context: BuildContext, sample: TrainingSample) -> None:
         usage, records = withhold_rows(
             iter_pairs, decisions.apply_to_training_record, schema, config.training
         )
-        usage.trained_until = decisions.latest_time
+        usage.latest_decision_time = decisions.latest_time
         if not usage.trained and schema.relations.keys() <= _list_table_labels(context):
             raise InputError(_explain_empty_corpus(context, bool(usage.excluded)))
         records = add_description_examples(records, schema, config.training.min_examples)

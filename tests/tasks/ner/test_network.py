@@ -115,3 +115,13 @@ def test_fine_tuning_changes_encoder_and_archive_gives_the_test_score(tmp_path, 
     f1 = read_metrics(run)["test_f1"]
     assert relabel_plugin.evaluate(run, test)["f1"] == pytest.approx(f1, abs=0.01)
     assert f1 > 0.3
+
+
+def test_self_training_improves_the_corrected_labels(ner_run, tmp_path):
+    overrides = {"settings.estimator.self_training": False}
+    one_round = train_small("ner", tmp_path, overrides, epochs=1)
+    first, second = (
+        compute_f1(read_jsonl(run / "relabeled.jsonl"), NER_SAMPLE / "train_true.jsonl")
+        for run in (one_round, ner_run)
+    )
+    assert second > first + 0.01
