@@ -6,6 +6,7 @@ from typing import Any
 
 from relabel_plugin.cli.console import print_message, print_statistics
 from relabel_plugin.cli.options import Commands, add_output_arguments
+from relabel_plugin.cli.process import import_spacy_without_torch
 from relabel_plugin.tasks.task import TASKS
 
 _MAX_PRINTED_WARNINGS = 20
@@ -46,6 +47,7 @@ def _add_align_arguments(parser: ArgumentParser) -> None:
 def run_align(**options: Any) -> None:
     from relabel_plugin.workflows.align import align
 
+    import_spacy_without_torch()
     result = align(columns=dict(options.pop("column", ())), **options)
     for warning in result.warnings[:_MAX_PRINTED_WARNINGS]:
         print_message(f"skipped: {warning}")

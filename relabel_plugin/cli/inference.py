@@ -13,6 +13,7 @@ from relabel_plugin.cli.options import (
     add_max_set_aside_argument,
     add_reader_arguments,
 )
+from relabel_plugin.cli.process import import_spacy_without_torch
 
 
 def _add_predict_arguments(parser: ArgumentParser) -> None:
@@ -91,6 +92,8 @@ def run_extract(
             sys.stdout.buffer.write(encode_json_line(record))
             sys.stdout.buffer.flush()
 
+    if not options.keys() & {"project", "ner", "types", "relations"}:
+        import_spacy_without_torch()
     progress = "output" in options or not sys.stdout.isatty()  # lines would interrupt the bar
     summary = stream_extractions(
         paths, print_record, progress=progress, columns=dict(column), **options

@@ -24,6 +24,16 @@ def configure_process() -> None:
         mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
+def import_spacy_without_torch() -> None:
+    """For a command without a model. spaCy would import torch, which triples its start-up."""
+    if "torch" not in sys.modules:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        try:
+            import spacy  # noqa: F401
+        finally:
+            del sys.modules["torch"]
+
+
 def _limit_kernel_cache() -> None:
     """A transformer's shapes rarely recur. oneDNN and torch's binding each cache 1,024 kernels."""
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):

@@ -35,11 +35,25 @@ def test_main_prints_one_line_for_user_error(tmp_path, monkeypatch, capsys, argu
     assert [path.name for path in tmp_path.iterdir()] == ["f"]
 
 
-def test_check_imports_no_heavy_library():
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("check typing fixtures/typing/dev.jsonl", []),
+        (
+            "align ner --kb fixtures/ner/kb.csv --text fixtures/ner/documents --output OUT",
+            ["spacy"],
+        ),
+        (
+            "extract fixtures/ner/documents --kb fixtures/ner/kb.csv --output OUT",
+            ["scipy", "spacy"],
+        ),
+    ],
+)
+def test_command_without_a_model_imports_no_heavy_library(tmp_path, command, expected):
     code = (
-        "import sys; from relabel_plugin.cli.main import main;"
-        "main(['check', 'typing', 'fixtures/typing/dev.jsonl']);"
-        "sys.exit(str({'torch', 'spacy', 'allennlp', 'scipy'} & sys.modules.keys()))"
+        "import sys; from relabel_plugin.cli.main import main; status = main(sys.argv[1:]);"
+        "print(status, sorted({'torch', 'spacy', 'allennlp', 'scipy'} & sys.modules.keys()))"
     )
-    process = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
-    assert process.stderr.strip() == "set()"
+    arguments = [tmp_path / "out.jsonl" if word == "OUT" else word for word in command.split()]
+    output = subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=ROOT, text=True)
+    assert output.splitlines()[-1] == f"0 {expected}"
