@@ -40,9 +40,9 @@ def train_once(checkout, task, run, corpus, *options):
 def compare_commands(earlier, current_by_title, path, out):
     """Each command takes a file and returns its CPU seconds. The best round counts."""
     commands = [earlier, *current_by_title.values()]
-    totals = np.min([[command(path) for command in commands] for _ in range(ROUND_COUNT)], 0)
-    small = decompress_lines(path, out / "small.jsonl", 1)
-    start_ups = np.array([command(small) for command in commands])
+    paths = path, decompress_lines(path, out / "small.jsonl", 1)
+    rounds = [[[command(p) for command in commands] for p in paths] for _ in range(ROUND_COUNT)]
+    totals, start_ups = np.min(rounds, 0)
     net = totals - start_ups
     for index, title in enumerate(current_by_title, 1):
         pair, ratios = [0, index], (totals[0] / totals[index], net[0] / net[index])
