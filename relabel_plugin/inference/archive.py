@@ -19,7 +19,7 @@ from relabel_plugin.tasks.predictor import Predictor
 from relabel_plugin.tasks.task import TASKS
 
 _BUFFER_SIZE = 1 << 20
-_CORRUPT_ARCHIVE_ERRORS = (
+_CORRUPT_ARCHIVE_ERRORS: tuple[Any, ...] = (  # the stub of IsalError is not an exception
     *(tarfile.TarError, IsalError, EOFError, OSError),
     *(ValueError, KeyError, TypeError, AttributeError, RuntimeError),
 )
