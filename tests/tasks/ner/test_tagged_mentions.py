@@ -96,7 +96,9 @@ def test_tagger_is_not_applied(tmp_path, label, unlisted, tagger):
 
 @pytest.mark.integration
 def test_run_exports_tagged_names(tmp_path):
-    corpus = write_jsonl(tmp_path / "train.jsonl", make_records("person") * 4)
+    # Enough distinct sentences for every fold to have both kinds.
+    unlisted = [make_record(f"{name} left room {n}") for n in range(12) for name in UNLISTED]
+    corpus = write_jsonl(tmp_path / "train.jsonl", make_records("person", ()) * 4 + unlisted)
     run = train_small("ner", tmp_path / "run", train=corpus, epochs=1, tagger="auto")
     assert "also labels person" in (run / "out.log").read_text()
     [mention] = read_jsonl(run / "relabeled.jsonl")[-1]["mentions"]
