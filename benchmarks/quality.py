@@ -97,6 +97,10 @@ PARTS = {
         Job(c, "shuffled", {"epochs": 1}, train="shuffled") for c in ("bbn", "expert_types")
     ],
     "vectors": [Job(c, "vectors", uses_vectors=True) for c in ("bbn", "gids")],
+    "cased": [
+        Job(c, "cased", {"pretrained": "distilbert/distilroberta-base"})
+        for c in ("bbn", "chemdisgene")
+    ],
     "transformer": [Job("gids", "transformer", {"transformer": MINILM, "epochs": 1})],
     "automatic": list(generate_typing_paper_jobs()),
     "soft-label": list(generate_soft_label_jobs()),
