@@ -66,6 +66,7 @@ class SpanEstimator(LabelEstimator):
         corpus, settings, run = labels.make_original_corpus(), self.settings, self.run
         assert isinstance(corpus, SpanCorpus)
         self._corpus, self._outside_index = corpus, self.network.classes.index(OUTSIDE)
+        self._cohesion = (compute_cohesion(corpus.sentences) - settings.min_cohesion).clip(min=0)
         given = self._read_given_mentions()
         given = add_tagged_mentions(given, corpus, self.network.classes, settings)
         self._train_heads(given.ranges, given.candidates)
@@ -115,8 +116,7 @@ class SpanEstimator(LabelEstimator):
         corpus = self._corpus.add_ranges(ranges).sort_examples()
         logits = self._predict_logits(corpus.ranges)
         scores = _pool_by_name(logits.clone(), corpus.get_name_ids(), settings.logit_pooling_weight)
-        cohesion = (compute_cohesion(corpus.sentences) - settings.min_cohesion).clip(min=0)
-        penalties = settings.cohesion_penalty * cohesion[corpus.ranges].sum(1, keepdims=True)
+        penalties = settings.cohesion_penalty * self._cohesion[corpus.ranges].sum(1, keepdims=True)
         scores -= torch.from_numpy(penalties)
         posterior = compute_posterior(corpus.ranges, scores, given, self._outside_index, settings)
         return _ScoredSpans(corpus, logits, posterior)
